@@ -1,0 +1,37 @@
+"""What a benchmark is: one job, done by h5loupe and by its peers in the same run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Race:
+    """Each module of this package offers `races(folder)`, which yields these.
+
+    A contender does the job and returns its result. A peer imports its library when it is called,
+    so that one that is not installed is reported as missing.
+    """
+
+    job: str
+    ours: Callable[[], Any]
+    peers: Mapping[str, Callable[[], Any]]
+    target: str = ""
+    state: str = "worker warm, cache empty"
+    check: Callable[[Any, Any], None] = np.testing.assert_array_equal
+    """Raises unless our result and a peer's agree."""
+    limit: Callable[[], Any] | None = None
+    """The least work that any implementation must do."""
+    remark: Callable[[Mapping[str, Any]], str] | None = None
+    """Further figures, from the results by contender. Ours is under "h5loupe"."""
+    rounds: int = field(default=5, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Returned by a contender that keeps its own clock, as one in a browser must."""
+
+    seconds: float
+    result: Any = None

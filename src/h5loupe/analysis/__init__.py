@@ -1,0 +1,1 @@
+"""Statistics, histograms and the audit, streamed block by block."""

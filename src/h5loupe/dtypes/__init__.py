@@ -1,0 +1,1 @@
+"""Stored types and their mappings. No I/O."""

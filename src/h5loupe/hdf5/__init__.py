@@ -1,0 +1,1 @@
+"""Every libhdf5 call, and the worker process that runs them."""

@@ -1,0 +1,1 @@
+"""Conventions that turn stored arrays into lazy, labelled xarray objects."""

@@ -1,0 +1,1 @@
+"""Files, their versions, and the way from a selection to its values."""

@@ -1,0 +1,76 @@
+"""The one pool of threads that decodes chunks and crunches blocks."""
+
+import contextvars
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from h5loupe.reader.cancellation import checkpoint
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_inside_map = contextvars.ContextVar("inside_map", default=False)
+
+
+def usable_cores() -> int:
+    """The threads that this call may keep busy."""
+    if _inside_map.get() or _in_dask_task():
+        return 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, on all usable cores, with a cancellation checkpoint before each item.
+
+    The caller's thread takes part, so an interrupt is seen after one item, and a busy pool
+    delays nobody. Nested calls run serially.
+    """
+    work = items if isinstance(items, Sequence) else list(items)
+    results: dict[int, Result] = {}
+    positions = iter(range(len(work)))
+    failed = threading.Event()
+
+    def drain() -> None:
+        try:
+            for position in positions:
+                if failed.is_set():
+                    return
+                checkpoint()
+                results[position] = function(work[position])
+        except BaseException:
+            failed.set()
+            raise
+
+    threads = min(usable_cores(), len(work)) if len(work) > 1 else 1
+    token = _inside_map.set(_inside_map.get() or threads > 1)
+    helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(threads - 1)]
+    try:
+        drain()
+    finally:
+        _inside_map.reset(token)
+        started = [helper for helper in helpers if not helper.cancel()]
+    for helper in started:
+        helper.result()
+    return [results[position] for position in range(len(work))]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="h5loupe-pool")
+
+
+def _in_dask_task() -> bool:
+    """dask already runs one task on each core."""
+    worker = sys.modules.get("distributed.worker")
+    return hasattr(getattr(worker, "thread_state", None), "execution_state")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)

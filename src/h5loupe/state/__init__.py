@@ -1,0 +1,1 @@
+"""The explorer without a screen: view state, views and the request scheduler."""

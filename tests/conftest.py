@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public HDF5 files, which are not part of this project."""
+    folder = os.environ.get("H5LOUPE_CORPUS")
+    if not folder:
+        pytest.skip("H5LOUPE_CORPUS does not name a folder of sample files")
+    return Path(folder)
