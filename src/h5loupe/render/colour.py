@@ -1,0 +1,156 @@
+"""Values to colours: scales, and matplotlib's colormaps as palettes of 256 entries.
+
+The last entry of a palette is for NaN and infinity, and is unlike all the others.
+"""
+
+import colorsys
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from h5loupe.errors import ArgumentError
+
+LEVELS = 255
+BAD_INDEX = LEVELS
+SCALES = ("linear", "log", "symlog", "sqrt")
+COMMON_COLORMAPS = ("viridis", "gray", "magma", "inferno", "cividis", "turbo", "RdBu_r", "twilight")
+
+_BAD_CANDIDATES = np.array(
+    [(255, 0, 0), (255, 0, 255), (0, 255, 0), (0, 255, 255), (128, 128, 128), (255, 255, 255)]
+)
+_CLEARLY_APART = 120
+# Readable on both light and dark pages.
+_FIRST_CATEGORIES = (
+    *("#2b83d3", "#f28522", "#2fa84f", "#b065d6", "#17becf"),
+    *("#e377c2", "#bcbd22", "#a8705f", "#8c96a3", "#f2c94c"),
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How values are spread along an axis or a colour bar. symlog is linear near zero."""
+
+    name: str = "linear"
+    linear_width: float = 1.0
+
+    def forward(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Under log, zero and negative values go to minus infinity."""
+        values = np.asarray(values, np.float64)
+        with np.errstate(all="ignore"):
+            if self.name == "log":
+                return np.log10(np.maximum(values, 0))
+            if self.name == "symlog":
+                return np.copysign(np.log10(1 + np.abs(values) / self.linear_width), values)
+            if self.name == "sqrt":
+                return np.copysign(np.sqrt(np.abs(values)), values)
+        return values
+
+    def inverse(self, scaled: ArrayLike) -> NDArray[np.float64]:
+        scaled = np.asarray(scaled, np.float64)
+        with np.errstate(all="ignore"):
+            if self.name == "log":
+                return 10.0**scaled
+            if self.name == "symlog":
+                return np.copysign((10.0 ** np.abs(scaled) - 1) * self.linear_width, scaled)
+            if self.name == "sqrt":
+                return np.copysign(scaled**2, scaled)
+        return scaled
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """A colormap stretched from `low` to `high`. Values beyond take the colour of that end."""
+
+    low: float
+    high: float
+    colormap: str = "viridis"
+    scale: Scale = Scale()
+
+    @property
+    def palette(self) -> NDArray[np.uint8]:
+        return colormap_palette(self.colormap)
+
+    def fractions(self, values: ArrayLike) -> NDArray[np.float64]:
+        """0 at `low` and 1 at `high`."""
+        # Halves, since the difference of two finite numbers can overflow.
+        low, high = self.scale.forward([self.low, self.high]) / 2
+        with np.errstate(all="ignore"):
+            offsets = self.scale.forward(values) / 2 - low
+            return offsets / (high - low) if high != low else 0.5 + np.sign(offsets) / 2
+
+    def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+        with np.errstate(all="ignore"):
+            levels = np.clip(self.fractions(values) * LEVELS, 0, LEVELS - 1).astype(np.uint8)
+        levels[~np.isfinite(values)] = BAD_INDEX
+        return levels
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A distinct colour for each of `values`, which are sorted. `names` are for the legend.
+
+    Small labels keep their colour whichever others are present, and 0 is a dark background.
+    """
+
+    values: tuple[int, ...]
+    names: tuple[str, ...]
+
+    @property
+    def palette(self) -> NDArray[np.uint8]:
+        return _with_bad_colour(np.vstack([(40, 44, 52), category_colours(LEVELS - 1)]))
+
+    def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+        bad = ~np.isfinite(values)
+        labels = np.where(bad, 0, values) if bad.any() else values
+        if not self.values or (self.values[0] >= 0 and self.values[-1] < LEVELS):
+            levels = labels.astype(np.int64) % LEVELS
+        else:
+            levels = np.searchsorted(np.array(self.values), labels) % LEVELS
+        return np.where(bad, BAD_INDEX, levels).astype(np.uint8)
+
+
+def colormap_names() -> tuple[str, ...]:
+    """Every colormap that matplotlib knows, the usual ones first."""
+    from matplotlib import colormaps
+
+    return (*COMMON_COLORMAPS, *sorted(set(colormaps) - set(COMMON_COLORMAPS), key=str.lower))
+
+
+@cache
+def colormap_palette(name: str) -> NDArray[np.uint8]:
+    """(256, 4) RGBA: the colormap in `LEVELS` steps, then the colour for non-finite values."""
+    from matplotlib import colormaps
+
+    if name not in colormaps:
+        raise ArgumentError(
+            f"matplotlib has no colormap {name!r}. Try one of {', '.join(COMMON_COLORMAPS)}."
+        )
+    return _with_bad_colour(colormaps[name](np.linspace(0, 1, LEVELS), bytes=True)[:, :3])
+
+
+@cache
+def category_colours(count: int) -> NDArray[np.uint8]:
+    """(count, 3) different colours, none of them near the red that marks bad values."""
+    colours = [tuple(bytes.fromhex(colour[1:])) for colour in _FIRST_CATEGORIES[:count]]
+    for index in range(len(colours), count):
+        hue = 0.08 + 0.8 * (index * 0.618034 % 1)
+        rgb = colorsys.hsv_to_rgb(hue, (0.45, 0.85, 0.65)[index % 3], (0.95, 0.7)[index % 2])
+        colours.append(tuple(round(255 * part) for part in rgb))
+    return np.array(colours, np.uint8).reshape(count, 3)
+
+
+def css(colour: ArrayLike) -> str:
+    """An RGB or RGBA colour of bytes, as `#rrggbb`."""
+    return "#" + np.asarray(colour, np.uint8)[:3].tobytes().hex()
+
+
+def _with_bad_colour(colours: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """The first candidate that stands clear of all the colours, or else the clearest."""
+    distances = np.linalg.norm(_BAD_CANDIDATES[:, None] - colours, axis=-1).min(axis=1)
+    palette = np.full((LEVELS + 1, 4), 255, np.uint8)
+    palette[:LEVELS, :3] = colours
+    palette[BAD_INDEX, :3] = _BAD_CANDIDATES[np.minimum(distances, _CLEARLY_APART).argmax()]
+    palette.flags.writeable = False
+    return palette

@@ -1,0 +1,121 @@
+"""Many elements to one pixel. A NaN among them makes the pixel NaN, so that none is hidden.
+
+Bins are given by their edges: strictly increasing indices, one more than there are bins.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Method = Literal["mean", "max", "min"]
+Edges = NDArray[np.int64]
+
+_UFUNCS: dict[str, np.ufunc] = {"mean": np.add, "max": np.maximum, "min": np.minimum}
+
+
+def even_edges(start: int, stop: int, bins: int) -> Edges:
+    """At most `bins` bins over `start:stop`, whose lengths differ by one at most."""
+    bins = max(1, min(bins, stop - start))
+    whole, rest = divmod(stop - start, bins)
+    steps = np.arange(bins + 1, dtype=np.int64)
+    return start + steps * whole + steps * rest // bins
+
+
+def reduce_image(values: NDArray[Any], height: int, width: int, method: Method) -> NDArray[Any]:
+    """Shrink the first two axes to at most (height, width)."""
+    edges = [even_edges(0, values.shape[0], height), even_edges(0, values.shape[1], width)]
+    reduction = Reduction(edges, method)
+    reduction.add((0, 0), values)
+    return reduction.result()
+
+
+class Reduction:
+    """Bins the leading axes of an array that arrives in blocks, from any thread, in any order."""
+
+    def __init__(self, edges: Sequence[Edges], method: Method) -> None:
+        self._edges = edges
+        self._method = method
+        self._lock = threading.Lock()
+        self._bins: NDArray[Any] | None = None
+        self._counts = np.zeros([len(axis) - 1 for axis in edges], np.int64)
+
+    def add(self, origin: Sequence[int], block: NDArray[Any]) -> None:
+        """Take in a block that lies within the edges and starts at the indices `origin`."""
+        where, starts, sizes = [], [], []
+        for edges, start, length in zip(self._edges, origin, block.shape, strict=False):
+            first = int(np.searchsorted(edges, start, "right")) - 1
+            last = int(np.searchsorted(edges, start + length))
+            local = np.clip(edges[first : last + 1] - start, 0, length)
+            where.append(slice(first, last))
+            starts.append(local[:-1])
+            sizes.append(np.diff(local))
+        counts = sizes[0] if len(sizes) == 1 else np.multiply.outer(*sizes)
+        part = self._reduce(block, starts, counts)
+        with self._lock:
+            if self._bins is None:
+                self._bins = np.zeros(self._counts.shape + part.shape[counts.ndim :], part.dtype)
+            self._merge(self._bins[tuple(where)], self._counts[tuple(where)], part, counts)
+
+    def result(self, missing: Any = np.nan) -> NDArray[Any]:
+        """The bins so far. Those that no block has reached take their value from `missing`."""
+        with self._lock:
+            assert self._bins is not None, "no block was added"
+            reached = self._counts > 0
+            if reached.all():
+                return self._bins
+            return np.where(_widen(reached, self._bins), self._bins, missing)
+
+    def _reduce(self, block: NDArray[Any], starts: list[Edges], counts: Edges) -> NDArray[Any]:
+        if self._method != "mean":
+            return _reduce_axes(_UFUNCS[self._method], block, starts, block.dtype)
+        dtype = np.result_type(block.dtype, np.float32)
+        divisors = _widen(counts, block).astype(np.finfo(dtype).dtype)
+        with np.errstate(all="ignore"):
+            try:
+                with np.errstate(over="raise"):
+                    return _reduce_axes(np.add, block, starts, dtype) / divisors
+            except FloatingPointError:
+                # A sum of large finite values must not pass for an infinity in the data.
+                most = 2 * divisors.max()
+                return _reduce_axes(np.add, block / most, starts, dtype) / divisors * most
+
+    def _merge(self, bins: NDArray[Any], seen: Edges, part: NDArray[Any], counts: Edges) -> None:
+        shared = np.nonzero(seen) if seen.any() else None
+        if shared is not None:
+            before, after = bins[shared], part[shared]
+            with np.errstate(all="ignore"):
+                if self._method == "mean":
+                    share = _widen(counts[shared] / (seen[shared] + counts[shared]), after)
+                    merged = before * (1 - share) + after * share
+                else:
+                    merged = _UFUNCS[self._method](before, after)
+        bins[...] = part
+        if shared is not None:
+            bins[shared] = merged
+        seen += counts
+
+
+def _reduce_axes(
+    ufunc: np.ufunc, values: NDArray[Any], starts: list[Edges], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    for axis, axis_starts in enumerate(starts):
+        if len(axis_starts) == values.shape[axis]:
+            continue
+        if axis == 0 and values[0].size >= 64:
+            # Whole rows at a time are twenty times as fast as reduceat down the columns.
+            rows = np.empty((len(axis_starts), *values.shape[1:]), dtype)
+            bounds = [*axis_starts.tolist(), len(values)]
+            for row, start, stop in zip(rows, bounds, bounds[1:], strict=False):
+                ufunc.reduce(values[start:stop], axis=0, dtype=dtype, out=row)
+            values = rows
+        else:
+            values = ufunc.reduceat(values, axis_starts, axis=axis, dtype=dtype)
+    return values.astype(dtype, copy=False)
+
+
+def _widen(leading: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
+    """Give an array over the binned axes a unit axis for each further axis of `like`."""
+    return leading.reshape(leading.shape + (1,) * (like.ndim - leading.ndim))
