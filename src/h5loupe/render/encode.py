@@ -1,0 +1,78 @@
+"""uint8 pixels to PNG and JPEG bytes."""
+
+import struct
+import zlib
+from functools import partial
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+
+from h5loupe.reader.threads import map_in_threads
+
+Pixels = NDArray[np.uint8]
+
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_STRIPE_BYTES = 2**19
+
+
+def jpeg(pixels: Pixels, quality: int = 85) -> bytes:
+    """Encode (H, W) or (H, W, 1 or 3) pixels, with loss."""
+    return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(pixels), level=quality))
+
+
+def png(pixels: Pixels) -> bytes:
+    """Encode (H, W) or (H, W, 1 to 4) pixels.
+
+    Compression is nearly all the cost of a picture, and PNG libraries do it on one core. Here
+    stripes of rows are compressed side by side, and joined into one zlib stream.
+    """
+    height, width, depth = np.atleast_3d(pixels).shape
+    rows = pixels.reshape(height, width * depth)
+    step = max(1, _STRIPE_BYTES // rows.shape[1])
+    stripes = map_in_threads(partial(_filtered, rows, depth, step), range(0, height, step))
+    checksum = 1
+    for stripe in stripes:
+        checksum = imagecodecs.deflate_adler32(stripe, checksum)
+    header = struct.pack(">IIBBxxx", width, height, 8, _COLOUR_TYPES[depth])
+    last_block = b"\x03\x00" + checksum.to_bytes(4)
+    stream = b"".join([b"\x78\x01", *map_in_threads(_compressed, stripes), last_block])
+    return b"".join(
+        [
+            b"\x89PNG\r\n\x1a\n",
+            *_chunk(b"IHDR", header),
+            *_chunk(b"IDAT", stream),
+            *_chunk(b"IEND", b""),
+        ]
+    )
+
+
+def _filtered(rows: Pixels, depth: int, count: int, start: int) -> Pixels:
+    """Scanlines, each led by the number of the filter that predicts a sample of it best."""
+    stripe = rows[start : start + count]
+    padded = np.zeros((len(stripe) + 1, depth + rows.shape[1]), np.uint8)
+    padded[1:, depth:] = stripe
+    if start:
+        padded[0, depth:] = rows[start - 1]
+    left, above = padded[1:, :-depth], padded[:-1, depth:]
+    guesses = (left, above, (left & above) + ((left ^ above) >> 1))
+    sample = np.s_[:, :: rows.shape[1] // 100 | 1]
+    misses = np.stack([stripe[sample] - guess[sample] for guess in guesses]).view(np.int8)
+    best = np.abs(misses).view(np.uint8).sum(axis=2, dtype=np.uint32).argmin(axis=0)
+    lines = np.empty((len(stripe), 1 + rows.shape[1]), np.uint8)
+    lines[:, 0] = best + 1
+    for number, guess in enumerate(guesses):
+        chosen = best == number
+        lines[chosen, 1:] = stripe[chosen] - guess[chosen]
+    return lines
+
+
+def _compressed(lines: Pixels) -> bytes:
+    # After filtering, runs are almost the only repeats, and looking for others triples the time.
+    compressor = zlib.compressobj(1, wbits=-15, memLevel=9, strategy=zlib.Z_RLE)
+    return compressor.compress(lines.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
+
+
+def _chunk(name: bytes, data: bytes) -> tuple[bytes, ...]:
+    checksum = imagecodecs.deflate_crc32(data, zlib.crc32(name))
+    return len(data).to_bytes(4), name, data, checksum.to_bytes(4)
