@@ -1,0 +1,145 @@
+"""Serves frames to every browser view of one pane. `static/shared.js` is the other end."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from h5loupe.reader.cancellation import checkpoint
+from h5loupe.state.frames import Frame, Gesture, Viewport
+from h5loupe.state.scheduler import Scheduler
+
+Send = Callable[[dict[str, Any], Sequence[bytes | memoryview]], None]
+
+_REST_SECONDS = 0.18
+"""How long after a draft the final frame is made."""
+_ACK_SECONDS = 0.25
+"""Acknowledgements get lost, and wait while a cell runs."""
+_PATIENCE_SECONDS = 0.5
+"""A superseded frame that is younger than this is finished, so that a drag keeps painting."""
+_LARGEST_SIDE = 8192
+
+
+class Source(Protocol):
+    """What stands behind a pane."""
+
+    def frame(self, viewport: Viewport, draft: bool) -> Frame | None:
+        """Runs on the feed's frame lane. None paints nothing."""
+
+    def react(self, gesture: Gesture, viewport: Viewport) -> None:
+        """Runs on the kernel's message thread, so it must not read or wait."""
+
+    def answer(self, question: Gesture, viewport: Viewport) -> Frame | None:
+        """Runs on the feed's answer lane. A newer question of the same type replaces it."""
+
+
+@dataclass
+class _Viewer:
+    viewport: Viewport
+    request: int = 0
+    unpainted_since: float | None = None
+    owed: Callable[..., None] | None = None
+
+
+class Feed:
+    """Each viewer has at most one frame being made, one waiting and one on its way.
+
+    A viewer says once what it needs and then gets a frame after every `refresh`, which saves
+    a round trip on each step.
+    """
+
+    def __init__(self, source: Source, scheduler: Scheduler, label: str = "") -> None:
+        self.send: Send = lambda message, buffers: None
+        self._source = source
+        self._label = label
+        self._viewers: dict[str, _Viewer] = {}
+        self._frames = scheduler.lane("frames")
+        self._answers = scheduler.lane("answers")
+
+    @property
+    def viewports(self) -> list[Viewport]:
+        return [viewer.viewport for viewer in list(self._viewers.values())]
+
+    def refresh(self, *, draft: bool = False) -> None:
+        """The source has changed: send every viewer a new frame."""
+        self._frames.interrupt(_PATIENCE_SECONDS)
+        for name in list(self._viewers):
+            self._schedule(name, draft)
+
+    def cancel(self) -> None:
+        """Drop the frames and answers that are not yet sent."""
+        self._frames.cancel()
+        self._answers.cancel()
+
+    def receive(self, message: Mapping[str, Any]) -> None:
+        name, kind = message["viewer"], message["kind"]
+        if kind == "leave":
+            self._viewers.pop(name, None)
+        elif kind == "painted":
+            if viewer := self._viewers.get(name):
+                viewer.unpainted_since = None
+                if owed := viewer.owed:
+                    owed()
+        elif kind == "tell":
+            self._source.react(message["gesture"], _viewport(message))
+        elif kind == "ask":
+            answer = partial(self._answer, message)
+            self._answers.submit(answer, (name, message["gesture"]["type"]), label=self._label)
+        elif kind == "pull":
+            self._pull(name, message)
+
+    def _pull(self, name: str, message: Mapping[str, Any]) -> None:
+        viewport = _viewport(message)
+        if message["first"] and self._viewers:
+            # A page that was reloaded never said goodbye. Those that are still there pull again.
+            self._viewers.clear()
+            self.send({"kind": "roll call", "except": name}, ())
+        known = self._viewers.get(name)
+        before = known and (known.viewport.width, known.viewport.height)
+        viewer = self._viewers.setdefault(name, _Viewer(viewport))
+        viewer.viewport, viewer.request = viewport, message["request"]
+        if before != (viewport.width, viewport.height):
+            self._source.react({"type": "resize"}, viewport)
+        self._frames.interrupt(_PATIENCE_SECONDS)
+        self._schedule(name, message["draft"])
+
+    def _schedule(self, name: str, draft: bool, delay: float = 0) -> None:
+        paint = partial(self._paint, name, draft)
+        self._frames.submit(paint, name, label=self._label, delay=delay)
+
+    def _paint(self, name: str, draft: bool) -> None:
+        if not (viewer := self._viewers.get(name)):
+            return
+        viewer.owed = partial(self._schedule, name, draft)
+        if (since := viewer.unpainted_since) and (
+            left := since + _ACK_SECONDS - time.monotonic()
+        ) > 0:
+            self._frames.submit(partial(self._paint, name, draft), name, delay=left, yields=True)
+            return
+        viewer.owed = None
+        request = viewer.request
+        if (frame := self._source.frame(viewer.viewport, draft)) is None:
+            return
+        checkpoint()
+        viewer.unpainted_since = time.monotonic()
+        message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
+        self.send(message, frame.buffers)
+        if frame.draft and draft:
+            final = partial(self._paint, name, False)
+            self._frames.submit(final, name, label=self._label, delay=_REST_SECONDS, yields=True)
+
+    def _answer(self, message: Mapping[str, Any]) -> None:
+        reply = {"kind": "answer", "viewer": message["viewer"], "request": message["request"]}
+        frame = None
+        try:
+            frame = self._source.answer(message["gesture"], _viewport(message))
+        finally:
+            self.send({**reply, "header": frame and frame.header}, frame.buffers if frame else ())
+
+
+def _viewport(message: Mapping[str, Any]) -> Viewport:
+    given = message["viewport"]
+    width, height = (min(max(int(given[side]), 1), _LARGEST_SIDE) for side in ("width", "height"))
+    ratio = min(max(float(given["ratio"]), 0.25), 4.0)
+    return Viewport(width, height, ratio, bool(given["dark"]), given["place"])

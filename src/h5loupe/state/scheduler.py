@@ -1,0 +1,143 @@
+"""Background work: lanes that each run one job at a time, and keep only the newest of a kind."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from h5loupe.errors import CancelledError
+from h5loupe.reader.cancellation import cancelled_by, checkpoint
+
+
+@dataclass(eq=False)
+class Job:
+    run: Callable[[], object]
+    label: str
+    """What the progress bar calls it. A job without a label gets no bar."""
+    due: float
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    started: float = 0.0
+    fraction: float | None = None
+
+
+_current: ContextVar[Job | None] = ContextVar("job", default=None)
+
+
+def report_progress(done: float, total: float = 1) -> None:
+    """Move the progress bar of the job that runs here, and stop if it was cancelled."""
+    checkpoint()
+    if (job := _current.get()) and total:
+        job.fraction = min(done / total, 1.0)
+
+
+class Scheduler:
+    """The lanes of one explorer. A lane has a thread only while it has work."""
+
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+        self.on_error = on_error
+        self.changed = threading.Condition()
+        self.closed = False
+        self._lanes: list[Lane] = []
+
+    def lane(self, name: str, *, awaited: bool = True) -> "Lane":
+        """A new lane. `wait` does not wait for one that is not `awaited`."""
+        self._lanes.append(lane := Lane(self, name, awaited))
+        return lane
+
+    def running(self) -> list[Job]:
+        return [job for lane in self._lanes if (job := lane.running)]
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until the lanes are idle. False if that took longer than `timeout` seconds."""
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        with self.changed:
+            while any(lane.awaited and lane.busy for lane in self._lanes):
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                self.changed.wait(min(left, 0.2))  # Windows cannot interrupt an endless wait.
+        return True
+
+    def close(self) -> None:
+        """Cancel all work, take no more, and give the threads a moment to end."""
+        self.closed = True
+        lanes, self._lanes = self._lanes, []
+        for lane in lanes:
+            lane.cancel()
+        for lane in lanes:
+            if (thread := lane.thread) and thread is not threading.current_thread():
+                thread.join(2)
+
+
+class Lane:
+    def __init__(self, scheduler: Scheduler, name: str, awaited: bool) -> None:
+        self.awaited = awaited
+        self.running: Job | None = None
+        self.thread: threading.Thread | None = None
+        self.busy = False
+        self._scheduler = scheduler
+        self._name = f"h5loupe-{name}"
+        self._waiting: dict[Hashable, Job] = {}
+
+    def submit(
+        self,
+        run: Callable[[], object],
+        key: Hashable = None,
+        *,
+        label: str = "",
+        delay: float = 0,
+        yields: bool = False,
+    ) -> None:
+        """Queue `run`, in place of the waiting job with the same `key`. None matches nothing.
+
+        A job that `yields` gives way to that waiting job instead.
+        """
+        job = Job(run, label, time.monotonic() + delay)
+        with self._scheduler.changed:
+            if self._scheduler.closed or (yields and key in self._waiting):
+                return
+            self._waiting.pop(key, None)
+            self._waiting[job if key is None else key] = job
+            if not self.busy:
+                self.busy = True
+                self.thread = threading.Thread(target=self._drain, name=self._name, daemon=True)
+                self.thread.start()
+            self._scheduler.changed.notify_all()
+
+    def cancel(self) -> None:
+        """Drop the waiting jobs, and stop the running one at its next checkpoint."""
+        with self._scheduler.changed:
+            self._waiting.clear()
+            self.interrupt()
+            self._scheduler.changed.notify_all()
+
+    def interrupt(self, older_than: float = 0) -> None:
+        """Stop the running job, if it has run for that many seconds."""
+        if (job := self.running) and time.monotonic() - job.started >= older_than:
+            job.cancelled.set()
+
+    def _drain(self) -> None:
+        while job := self._next():
+            _current.set(job)
+            try:
+                with cancelled_by(job.cancelled):
+                    job.run()
+            except CancelledError:
+                pass
+            except Exception as error:  # A thread's traceback would appear in no cell.
+                if not job.cancelled.is_set():
+                    self._scheduler.on_error(error)
+
+    def _next(self) -> Job | None:
+        with self._scheduler.changed:
+            self.running = None
+            while self._waiting:
+                key, job = min(self._waiting.items(), key=lambda item: item[1].due)
+                job.started = time.monotonic()
+                if job.due <= job.started:
+                    self.running = self._waiting.pop(key)
+                    return job
+                self._scheduler.changed.wait(job.due - job.started)
+            self.busy = False
+            self._scheduler.changed.notify_all()
+            return None

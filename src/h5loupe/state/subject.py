@@ -1,0 +1,136 @@
+"""The thing on screen, and the part of it that the state selects."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from h5loupe.reader.slice_text import Axes, Index, as_key
+from h5loupe.state.view_state import ViewState
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from h5loupe.dtypes.datatype import DataType
+    from h5loupe.hdf5.records import NodeInfo
+    from h5loupe.reader.store import Store
+
+Result = TypeVar("Result")
+
+
+class Memo:
+    """The latest few results by key. Threads that race for one key may both compute it."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def __call__(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        try:
+            self._results.move_to_end(key)
+            return self._results[key]
+        except KeyError:
+            pass
+        result = self._results[key] = compute()
+        if len(self._results) > self._size:
+            self._results.popitem(last=False)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A dataset, a group or an array. A new one is made whenever the file changes."""
+
+    path: str
+    array: xr.DataArray | None = None
+    """Lazy and decoded. None for a group, a named type and a null dataspace."""
+    type: DataType | None = None
+    """As stored. None when the array is not a dataset's own."""
+    store: Store | None = None
+    info: NodeInfo | None = None
+    """These two are None for an array that is in memory or derived (a field, bytes read as...)."""
+    exact: tuple[xr.DataArray, Any] | None = None
+    """Where decoding made floats of integers: the integers, and their fill values."""
+    memo: Memo = field(default_factory=lambda: Memo(64))
+    """`subject.memo(key, compute)` keeps small results: guesses, labels, limits."""
+    bulk: Memo = field(default_factory=lambda: Memo(3))
+    """The same for large results, such as a reduced frame."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.array is None else self.array.shape
+
+    @property
+    def is_group(self) -> bool:
+        return self.info is not None and self.info.kind == "group"
+
+
+@dataclass(frozen=True, eq=False)
+class Showing:
+    """A subject under a state: all that a view is given. It is safe to use from any thread."""
+
+    subject: Subject
+    state: ViewState
+    array: xr.DataArray | None
+    """What the selection indexes: `View.array`, which is the subject's unless a view has its own."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.array is None else self.array.shape
+
+    @property
+    def axes(self) -> Axes:
+        return self.state.axes
+
+    @cached_property
+    def kept(self) -> tuple[int, ...]:
+        """For each dimension of `data`, its axis in `array`."""
+        projected = self.state.projection and self.state.projection[0]
+        kept = [
+            axis
+            for axis, index in enumerate(self.axes)
+            if not isinstance(index, int) and axis != projected
+        ]
+        if self.state.transposed:
+            kept[:2] = kept[1::-1]
+        return tuple(kept)
+
+    @cached_property
+    def data(self) -> xr.DataArray:
+        """Selected, projected and transposed, and still lazy."""
+        assert self.array is not None
+        return self.select(self.array)
+
+    @property
+    def key(self) -> Hashable:
+        """Equal while `data` is the same: for `subject.memo`."""
+        return self.axes, self.state.projection, self.state.transposed
+
+    def select(self, array: xr.DataArray) -> xr.DataArray:
+        """Treat another array of the same shape (errors, exact integers) as `data` was."""
+        selected = array[tuple(map(as_key, self.axes))]
+        if self.state.projection:
+            from h5loupe.state.projection import projected
+
+            axis, reduction = self.state.projection
+            selected = projected(selected, array.dims[axis], reduction, self)
+        if self.state.transposed:
+            selected = selected.transpose(*(array.dims[axis] for axis in self.kept))
+        return selected
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        return self.state.settings.get(name, default)
+
+    def with_index(self, axis: int, index: Index) -> Axes:
+        """The axes, with one of them replaced."""
+        return (*self.axes[:axis], index, *self.axes[axis + 1 :])
+
+    def narrowed(self, *parts: slice) -> Axes:
+        """The axes that select `data[parts]`, as for a dragged box."""
+        axes: list[Any] = list(self.axes)
+        for axis, part in zip(self.kept, parts, strict=False):
+            axes[axis] = axes[axis][part]
+        return tuple(axes)

@@ -1,0 +1,1 @@
+"""The views, each behind the interface in `base`. `registry` lists them."""
