@@ -58,6 +58,25 @@ class Scale:
                 return np.copysign(scaled**2, scaled)
         return scaled
 
+    def fractions(self, values: ArrayLike, start: float, stop: float) -> NDArray[np.float64]:
+        """How far each value lies along the way from `start` to `stop`."""
+        # Halves, since the difference of two finite numbers can overflow.
+        first, last = self.forward([start, stop]) / 2
+        with np.errstate(all="ignore"):
+            offsets = self.forward(values) / 2
+            offsets -= first
+            if first == last:
+                return 0.5 + np.sign(offsets) / 2
+            offsets /= last - first
+        return offsets
+
+    def between(self, fractions: ArrayLike, start: float, stop: float) -> NDArray[np.float64]:
+        """The inverse of `fractions`."""
+        first, last = self.forward([start, stop])
+        fractions = np.asarray(fractions)
+        with np.errstate(all="ignore"):
+            return self.inverse(first * (1 - fractions) + last * fractions)
+
 
 @dataclass(frozen=True)
 class Gradient:
@@ -72,17 +91,11 @@ class Gradient:
     def palette(self) -> NDArray[np.uint8]:
         return colormap_palette(self.colormap)
 
-    def fractions(self, values: ArrayLike) -> NDArray[np.float64]:
-        """0 at `low` and 1 at `high`."""
-        # Halves, since the difference of two finite numbers can overflow.
-        low, high = self.scale.forward([self.low, self.high]) / 2
-        with np.errstate(all="ignore"):
-            offsets = self.scale.forward(values) / 2 - low
-            return offsets / (high - low) if high != low else 0.5 + np.sign(offsets) / 2
-
     def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+        fractions = self.scale.fractions(values, self.low, self.high)
         with np.errstate(all="ignore"):
-            levels = np.clip(self.fractions(values) * LEVELS, 0, LEVELS - 1).astype(np.uint8)
+            fractions *= LEVELS
+            levels = np.clip(fractions, 0, LEVELS - 1).astype(np.uint8)
         levels[~np.isfinite(values)] = BAD_INDEX
         return levels
 
