@@ -75,7 +75,7 @@ class Showing:
     subject: Subject
     state: ViewState
     array: xr.DataArray | None
-    """What the selection indexes: `View.array`, which is the subject's unless a view has its own."""
+    """What the selection indexes: the subject's array, unless the view brings its own."""
 
     @property
     def shape(self) -> tuple[int, ...]:
