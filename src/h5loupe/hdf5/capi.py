@@ -1,0 +1,42 @@
+"""The few libhdf5 functions that h5py calls but does not offer as they are.
+
+h5py converts what it reads, and for some types that fails or gives wrong values. Its `defs` module
+exports the C functions to other extensions, wrapped so that a failure raises h5py's exception.
+Taking them from there finds the library that h5py itself uses, on every platform.
+"""
+
+from collections.abc import Callable
+from ctypes import PYFUNCTYPE, c_char_p, c_int, c_int64, c_uint64, c_void_p, py_object, pythonapi
+from typing import Any
+
+from h5py import defs
+from h5py._objects import phil
+
+DEFAULT = 0
+"""H5P_DEFAULT"""
+
+_hid = c_int64
+_capsule_name = PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", pythonapi))
+_capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
+
+
+def _function(name: str, result: type, *parameters: type) -> Callable[..., int]:
+    capsule = defs.__pyx_capi__[name]
+    function = PYFUNCTYPE(result, *parameters)(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+    def call(*arguments: Any) -> int:
+        with phil:  # h5py's lock: libhdf5 is not thread-safe
+            return function(*arguments)
+
+    return call
+
+
+H5Aread = _function("H5Aread", c_int, _hid, _hid, c_void_p)
+H5Dread = _function("H5Dread", c_int, _hid, _hid, _hid, _hid, _hid, c_void_p)
+H5Dvlen_reclaim = _function("H5Dvlen_reclaim", c_int, _hid, _hid, _hid, c_void_p)
+H5Pget_fill_value = _function("H5Pget_fill_value", c_int, _hid, _hid, c_void_p)
+H5Rdereference = _function("H5Rdereference", _hid, _hid, _hid, c_int, c_void_p)
+H5Rget_region = _function("H5Rget_region", _hid, _hid, c_int, c_void_p)
+H5Tget_offset = _function("H5Tget_offset", c_int, _hid)
+H5Tget_order = _function("H5Tget_order", c_int, _hid)
+H5Tget_precision = _function("H5Tget_precision", c_uint64, _hid)
