@@ -1,0 +1,1 @@
+"""What writers of HDF5 files mean by their attributes, one convention in each module."""

@@ -1,0 +1,231 @@
+"""NeXus, old and new: the default plot, and a signal's axes, bin edges and errors."""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from h5loupe.labelled.attributes import number, numbers, text, texts
+from h5loupe.labelled.conventions.base import (
+    LISTED_MEMBERS,
+    Convention,
+    MalformedError,
+    attributes_at,
+    find,
+)
+from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions, stored_reading
+from h5loupe.reader.paths import join, parent
+from h5loupe.reader.store import Store
+
+_SEARCHED_GROUPS = 24
+_CONTAINERS = ("NXentry", "NXsubentry", "NXprocess")
+
+
+class Nexus(Convention):
+    name = "NeXus"
+
+    def label(self, store: Store, reading: Reading) -> Reading:
+        if not reading.shape or reading.is_netcdf:
+            return reading
+        group = parent(reading.path)
+        signal = reading.path if _is_signal(reading.attrs) else _signal(store, group)
+        if signal is None:
+            return reading
+        plot = _Plot(store, stored_reading(store, signal), attributes_at(store, group))
+        return plot.label(reading)
+
+    def default_path(self, store: Store, group: str) -> str | None:
+        """Follow @default, and where the chain ends look for the nearest NXdata group."""
+        seen = set()
+        while group not in seen and len(seen) < _SEARCHED_GROUPS:
+            seen.add(group)
+            name = text(attributes_at(store, group).get("default"))
+            target = find(store, join(group, name)) if name else None
+            if target is None:
+                break
+            if target.kind == "dataset":
+                return target.path
+            group = target.path
+        return _nearest_signal(store, group) or (group if len(seen) > 1 else None)
+
+
+def _is_signal(attrs: Mapping[str, Any]) -> bool:
+    return number(attrs.get("signal")) == 1
+
+
+def _members(store: Store, group: str) -> dict[str, Mapping[str, Any]]:
+    """The attributes of the first members that have any, by path."""
+    infos = store.describe_many([join(group, name) for name in store.names(group, LISTED_MEMBERS)])
+    paths = sorted(info.path for info in infos if info.attribute_count and info.kind != "broken")
+    return {path: a.readable for path, a in zip(paths, store.attributes_many(paths), strict=True)}
+
+
+def _signal(store: Store, group: str) -> str | None:
+    attrs = attributes_at(store, group)
+    if name := text(attrs.get("signal")):
+        candidates = [join(group, name)]
+    elif text(attrs.get("NX_class")) in ("NXdata", "NXmonitor"):
+        candidates = [path for path, other in _members(store, group).items() if _is_signal(other)]
+        candidates.append(join(group, "data"))
+    else:
+        return None
+    return next((path for path in candidates if (i := find(store, path)) and i.shape), None)
+
+
+def _nearest_signal(store: Store, group: str) -> str | None:
+    waiting = deque([group])
+    for _ in range(_SEARCHED_GROUPS):
+        if not waiting:
+            break
+        group = waiting.popleft()
+        if signal := _signal(store, group):
+            return signal
+        classes = {p: text(a.get("NX_class")) for p, a in _members(store, group).items()}
+        waiting.extendleft(reversed([path for path in classes if classes[path] == "NXdata"]))
+        waiting.extend(path for path in classes if classes[path] in _CONTAINERS)
+    return None
+
+
+class _Plot:
+    """A signal with its axes. An axis that does not fit is left out, and the others stay."""
+
+    def __init__(self, store: Store, signal: Reading, attrs: Mapping[str, Any]) -> None:
+        self.store, self.signal, self.attrs = store, signal, attrs
+        self.group = parent(signal.path)
+        self.labels: list[str | None] = [None] * len(signal.shape)
+        self.coords: list[Coordinate] = []
+        self.edges: dict[str, str] = {}
+        self.problems: list[str] = []
+        declared = self._declared_axes()
+        others = [key.removesuffix("_indices") for key in attrs if key.endswith("_indices")]
+        for name in dict.fromkeys([*declared, *others]):
+            if name not in ("", "."):
+                try:
+                    self._add(name, declared)
+                except MalformedError as error:
+                    self.problems.append(f"The NeXus axis {name!r} is ignored: {error}")
+
+    def label(self, reading: Reading) -> Reading:
+        """The signal and the fields of its shape get every axis; an axis gets its own names."""
+        if reading.path in self.edges.values():
+            name = f"{reading.name}_edges"
+            return replace(reading.named([name]), name=name)
+        for coord in self.coords:
+            if coord.reading.path == reading.path:
+                return self._along(reading, coord.axes)
+        if reading.shape != self.signal.shape:
+            return reading
+        reading = self._along(reading, tuple(range(len(reading.shape))))
+        encoding = dict(reading.encoding)
+        if errors := self._errors(reading):
+            encoding["h5loupe_errors"] = errors
+        if self.edges:
+            encoding["h5loupe_edges"] = self.edges
+            reading = reading.noting(f"Coordinates of {', '.join(self.edges)} are bin centres.")
+        problems = self.problems if reading.path == self.signal.path else []
+        return replace(reading, encoding=encoding, problems=(*reading.problems, *problems))
+
+    def _along(self, reading: Reading, axes: tuple[int, ...]) -> Reading:
+        free = {axis for axis, label in zip(axes, reading.labels, strict=True) if not label}
+        coords = [
+            replace(coord, axes=tuple(map(axes.index, coord.axes)))
+            for coord in self.coords
+            if free.issuperset(coord.axes)
+        ]
+        reading = reading.named([self.labels[axis] for axis in axes])
+        return replace(reading, coords=(*reading.coords, *coords))
+
+    def _errors(self, reading: Reading) -> str | None:
+        names = [f"{reading.name}_errors", text(reading.attrs.get("uncertainties"))]
+        if reading.path == self.signal.path:
+            names.append("errors")
+        found = (find(self.store, join(self.group, name)) for name in names if name)
+        fitting = (i.path for i in found if i and i.shape == reading.shape)
+        return next((path for path in fitting if path != reading.path), None)
+
+    def _declared_axes(self) -> list[str]:
+        declared = texts(self.attrs.get("axes")) or texts(self.signal.attrs.get("axes"))
+        if len(declared) == 1 and not find(self.store, join(self.group, declared[0] or ".")):
+            declared = tuple(re.split(r"[:,]", declared[0].strip("[]")))
+        return [name.strip() for name in declared] or self._numbered_axes()
+
+    def _numbered_axes(self) -> list[str]:
+        """The oldest form: fields with @axis. Writers count from either end, so lengths decide."""
+        names = ["."] * len(self.signal.shape)
+        if "signal" in self.attrs:
+            return names
+        fields = [item for item in _members(self.store, self.group).items() if "axis" in item[1]]
+        for path, _ in sorted(fields, key=lambda field: number(field[1].get("primary")) != 1):
+            info = self.store.describe(path)
+            fitting = [axis for axis in range(len(names)) if self._fits(info.shape, (axis,))]
+            if len(fitting) == 1 and names[fitting[0]] == ".":
+                names[fitting[0]] = info.name
+        return names
+
+    def _add(self, name: str, declared: list[str]) -> None:
+        info = find(self.store, join(self.group, name))
+        if info is None or info.shape is None:
+            raise MalformedError("there is no such field.")
+        if not info.shape:
+            return
+        field = stored_reading(self.store, info.path)
+        axes = self._axes_of(name, field.shape, declared)
+        is_index = name in declared and len(axes) == 1 and self.labels[axes[0]] is None
+        if field.shape != tuple(self.signal.shape[axis] for axis in axes):
+            if len(axes) > 1 or field.dtype.kind not in "iuf":
+                raise MalformedError("only a vector of numbers can be read as bin edges.")
+            self.edges[field.name] = field.path
+            field = _centres(field)
+        if is_index:
+            self.labels[axes[0]] = field.name
+        self.coords.append(Coordinate(field.name, field, axes))
+
+    def _axes_of(self, name: str, shape: tuple[int, ...], declared: list[str]) -> tuple[int, ...]:
+        """Where @axes and @name_indices disagree, the one that fits the lengths is right."""
+        indices = tuple(n for n in numbers(self.attrs.get(f"{name}_indices")) if n % 1 == 0)
+        candidates = {tuple(map(int, indices))} if indices else set()
+        if name in declared and (len(declared) == len(self.signal.shape) or not indices):
+            candidates.add(tuple(axis for axis, other in enumerate(declared) if other == name))
+            if len(declared) != len(self.signal.shape):  # the position says nothing
+                candidates = {(axis,) for axis in range(len(self.signal.shape))}
+        if len(shape) > 1 and not indices:
+            candidates.add(tuple(range(len(self.signal.shape))))
+        fitting = [axes for axes in candidates if self._fits(shape, axes)]
+        if not fitting:
+            raise MalformedError(f"its shape {shape} does not fit {self.signal.shape}.")
+        if len(fitting) > 1:
+            raise MalformedError("@axes and @_indices do not settle which axis it belongs to.")
+        return fitting[0]
+
+    def _fits(self, shape: tuple[int, ...] | None, axes: tuple[int, ...]) -> bool:
+        extent = self.signal.shape
+        if shape is None or not len(shape) == len(axes) == len(set(axes) & {*range(len(extent))}):
+            return False
+        return all(
+            length - extent[axis] in (0, 1) for length, axis in zip(shape, axes, strict=True)
+        )
+
+
+def _centres(edges: Reading) -> Reading:
+    fills = numbers(edges.attrs.get("_FillValue")) + numbers(edges.attrs.get("missing_value"))
+    return replace(
+        edges.without("_FillValue", "missing_value"),
+        read=_Centres(edges.read, fills),
+        shape=(edges.shape[0] - 1,),
+        dtype=np.dtype(float),
+    )
+
+
+@dataclass(frozen=True)
+class _Centres:
+    read: Read
+    fills: tuple[float, ...]
+
+    def __call__(self, key: Key) -> np.ndarray:
+        bins = positions(key[0])
+        edges = self.read((slice(int(bins[0]), int(bins[-1]) + 2, 1),))
+        edges = np.where(np.isin(edges, self.fills), np.nan, edges.astype(float))
+        return ((edges[:-1] + edges[1:]) / 2)[bins - bins[0]]

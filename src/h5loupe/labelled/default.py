@@ -1,0 +1,119 @@
+"""What to show first: what the file declares, or else what a person most likely came for."""
+
+import heapq
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from h5loupe.errors import Error
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.labelled.attributes import number, text
+from h5loupe.labelled.conventions.base import attributes_at
+from h5loupe.labelled.conventions.registry import declared_default, is_hidden
+from h5loupe.reader.paths import join
+from h5loupe.reader.store import Store
+
+_GROUPS, _NODES = 40, 600
+"""The search ends after this many groups or objects, however large the file is."""
+
+_MEMBERS = 200
+"""A group with more is a collection: it is judged by a sample, and shown as a whole."""
+
+_SAMPLE = 8
+_FINALISTS = 12
+
+_MAIN_NAMES = re.compile(r"(^|[/_])(data|images?|imgs?|x|train|frames?|raw|signal|volume)($|_)")
+_SIDE_NAMES = re.compile(
+    r"(^|[/_])(masks?|labels?|errors?|index|indices|indptr|bnds|bounds|dark|flat|flatfield|"
+    r"lat|lon|latitude|longitude|meta|metadata|optimizer|test|val|valid|quality|flags?)($|[/_])"
+)
+
+
+def default_path(store: Store, path: str = "/") -> str:
+    """A dataset, or a group where that says more: a model, or one member for each sample."""
+    if store.describe(path).kind != "group":
+        return path
+    if declared := declared_default(store, path):
+        return declared
+    finalists = heapq.nlargest(_FINALISTS, _candidates(store, path), key=lambda found: found[0])
+    with suppress(Error):
+        store.attributes_many([info.path for _, info in finalists if info.attribute_count])
+    best = max(finalists, key=lambda found: found[0] + _role(store, found[1]), default=None)
+    return best[1].path if best else path
+
+
+def _candidates(store: Store, path: str) -> Iterator[tuple[float, NodeInfo]]:
+    """Breadth first, so that what lies near the top is always seen."""
+    groups = [store.describe(path)]
+    entered = {groups[0].identity}
+    seen = 0
+    for count, group in enumerate(groups):
+        if count == _GROUPS or seen >= _NODES:
+            return
+        is_collection = group.child_count > _MEMBERS
+        members = _members(store, group, _SAMPLE if is_collection else _MEMBERS)
+        if is_collection and not _are_alike(members):
+            is_collection, members = False, _members(store, group, _MEMBERS)
+        seen += len(members)
+        if is_collection or (len(members) >= 2 * _SAMPLE and _are_pictures(members)):
+            size = max(math.prod(member.shape or (1,)) for member in members)
+            yield math.log2(size * group.child_count + 1), group
+            continue
+        for member in members:
+            if member.kind == "dataset":
+                yield _appeal(member), member
+            elif member.child_count and member.identity not in entered:
+                entered.add(member.identity)
+                groups.append(member)
+
+
+def _members(store: Store, group: NodeInfo, limit: int) -> list[NodeInfo]:
+    try:
+        names = store.names(group.path, limit if group.child_count > limit else None)
+        paths = [join(group.path, name) for name in names]
+        return store.describe_many([path for path in paths if not is_hidden(store, path)])
+    except Error:
+        return []
+
+
+def _are_alike(members: list[NodeInfo]) -> bool:
+    kinds = {(member.kind, member.type, len(member.shape or ())) for member in members}
+    return len(kinds) == 1
+
+
+def _are_pictures(members: list[NodeInfo]) -> bool:
+    """Numbered members that each look like one image."""
+    stems = {re.sub(r"\d+", "", member.name) for member in members}
+    shape = members[0].shape or ()
+    is_picture = len(shape) == 2 or (len(shape) == 3 and min(shape[0], shape[2]) <= 4)
+    return len(stems) == 1 and is_picture and _are_alike(members)
+
+
+def _appeal(info: NodeInfo) -> float:
+    """In doublings of size: twice as many elements earn one more."""
+    if info.shape is None or info.type is None or 0 in info.shape:
+        return -100
+    shape = info.shape + info.type.numpy.shape
+    score = math.log2(math.prod(shape))
+    if info.type.kind in ("integer", "float", "complex"):
+        score += 2 + 2 * min(sum(length >= 8 for length in shape), 3)
+    elif info.type.kind in ("compound", "sequence"):
+        score += 4
+    elif info.type.kind == "reference":
+        score -= 2
+    path = info.path.lower()
+    return score + 2 * bool(_MAIN_NAMES.search(path)) - 4 * bool(_SIDE_NAMES.search(path))
+
+
+def _role(store: Store, info: NodeInfo) -> float:
+    """What attributes say about a dataset's part in the file."""
+    attrs = attributes_at(store, info.path)
+    kind = text(attrs.get("CLASS"))
+    if kind in ("DIMENSION_SCALE", "PALETTE") or number(attrs.get("MATLAB_empty")):
+        return -50
+    if number(attrs.get("signal")) == 1:
+        return 20
+    if text(attrs.get("MATLAB_class")) == "char":
+        return -5
+    return 6 if kind == "IMAGE" else 0
