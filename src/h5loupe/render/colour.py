@@ -78,6 +78,9 @@ class Scale:
             return self.inverse(first * (1 - fractions) + last * fractions)
 
 
+LINEAR = Scale()
+
+
 @dataclass(frozen=True)
 class Gradient:
     """A colormap stretched from `low` to `high`. Values beyond take the colour of that end."""
@@ -85,7 +88,7 @@ class Gradient:
     low: float
     high: float
     colormap: str = "viridis"
-    scale: Scale = Scale()
+    scale: Scale = LINEAR
 
     @property
     def palette(self) -> NDArray[np.uint8]:

@@ -119,13 +119,13 @@ class Region:
     """A box that reports gestures. Where regions overlap, the last one wins.
 
     Positions are reported in the units of `window`, or else in CSS pixels of the scene. Every
-    region reports these, each with its name and the state of the Shift key:
+    region reports these, as a "type" with its name as "region" and the Shift key as "shift":
 
         hover   x, y           the reply's "text" is shown beside the pointer
         click   x, y
         double  x, y
 
-    With `zoom`, the wheel, the + and - keys and (if `drag` is "pan") dragging report
+    With `zoom`, the wheel, +, - and Shift with an arrow key, and (if `drag` is "pan") dragging report
 
         window  left, right, top, bottom
 
@@ -144,6 +144,9 @@ class Region:
     zoom: Literal["x", "y", "xy"] | None = None
     drag: Literal["pan", "box", "point"] | None = None
     cursor: str = "default"
+    bounds: Window | None = None
+    least: tuple[float, float] = (0.0, 0.0)
+    """With `zoom`: the widest window, and the narrowest width and height."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from h5loupe.render.colour import Scale
+from h5loupe.render.colour import LINEAR, Scale
 
 _MOST_DIGITS = 7
 _SHORTEST_CALENDAR_SECONDS = 0.05
@@ -30,7 +30,7 @@ class Ruler:
     start: float
     stop: float
     title: str = ""
-    scale: Scale = Scale()
+    scale: Scale = LINEAR
     whole: bool = False
     """Whether only integers have a meaning."""
     epoch: np.datetime64 | None = None
@@ -141,5 +141,5 @@ def _time_ticks(low: float, high: float, count: int, epoch: np.datetime64) -> Ti
                 return Ticks(tuple(seconds[inside]), tuple(labels), formatter.get_offset())
     except (OverflowError, ValueError):
         pass  # Outside the years 1 to 9999.
-    ticks = _number_ticks(low, high, count, Scale(), False)
+    ticks = _number_ticks(low, high, count, LINEAR, False)
     return ticks._replace(note=f"{ticks.note} s after {epoch}".strip())
