@@ -120,7 +120,12 @@ def _build(
 
     variable = decoded.pop(_ITSELF)
     fitting = {name: v for name, v in decoded.items() if set(v.dims) <= set(variable.dims)}
-    array = xr.DataArray(variable, coords=_indexed(fitting), name=reading.name)
+    indexes = [
+        dims[axis]
+        for axis, coord in reading.indexes.items()
+        if coord.reading.is_sortable and reading.shape[axis] <= _LONGEST_INDEX
+    ]
+    array = xr.DataArray(variable, coords=_indexed(fitting, indexes), name=reading.name)
     problems = variable.encoding["h5loupe_problems"]
     notes = (*reading.notes, *_cf_notes(variable), *problems)
     array.encoding = {**variable.encoding, "h5loupe_notes": notes}
@@ -144,19 +149,9 @@ def _auxiliary(store: Store, reading: Reading, held: Held) -> list[Coordinate]:
     return coords
 
 
-def _indexed(coords: dict[Hashable, xr.Variable]) -> xr.Coordinates:
-    indexable = {
-        name: variable
-        for name, variable in coords.items()
-        if variable.dims == (name,) and variable.size <= _LONGEST_INDEX and can_index(variable)
-    }
-    indexed = xr.Coordinates(indexable)
+def _indexed(coords: dict[Hashable, xr.Variable], names: list[str]) -> xr.Coordinates:
+    indexed = xr.Coordinates({name: coords[name] for name in names if name in coords})
     return xr.Coordinates({**coords, **indexed.variables}, indexes=dict(indexed.xindexes))
-
-
-def can_index(variable: xr.Variable | Reading) -> bool:
-    """pandas has no index of records or of bytes without a type."""
-    return variable.dtype.kind != "V" and variable.dtype != np.float16
 
 
 def _cf_notes(variable: xr.Variable) -> list[str]:

@@ -10,7 +10,7 @@ from h5loupe.errors import Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.attributes import number, text
 from h5loupe.labelled.conventions.base import attributes_at
-from h5loupe.labelled.conventions.registry import declared_default, is_hidden
+from h5loupe.labelled.conventions.registry import declared_default, hidden_names
 from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 
@@ -71,8 +71,8 @@ def _candidates(store: Store, path: str) -> Iterator[tuple[float, NodeInfo]]:
 def _members(store: Store, group: NodeInfo, limit: int) -> list[NodeInfo]:
     try:
         names = store.names(group.path, limit if group.child_count > limit else None)
-        paths = [join(group.path, name) for name in names]
-        return store.describe_many([path for path in paths if not is_hidden(store, path)])
+        hidden = hidden_names(group.path)
+        return store.describe_many([join(group.path, name) for name in names if name not in hidden])
     except Error:
         return []
 

@@ -29,7 +29,7 @@ class Guard:
         self._store, self._decode, self._longest = store, decode, held.longest
         self._revision: int | None = revision
         self._paths = [reading.path for reading in readings]
-        self._lengths = [c.reading.shape[0] for c in _vectors(readings)]
+        self._lengths = [c.reading.shape[0] for c in _indexes(readings)]
         self._digest = _digest(readings, self._lengths, held)
         # dask names an array after its pickle, and must not take this one for an older one.
         self._token = uuid.uuid4().bytes
@@ -83,10 +83,9 @@ class Held:
 
     def readable(self, reading: Reading) -> Reading:
         """Less the coordinates that cannot be read, which should not cost the values."""
-        for coord in reading.coords:
+        for coord in reading.indexes.values():
             try:
-                if len(coord.axes) == 1:
-                    self.digest(coord.reading, coord.reading.shape[0])
+                self.digest(coord.reading, coord.reading.shape[0])
             except (CancelledError, ChangedError):
                 raise
             except Error as error:
@@ -96,8 +95,8 @@ class Held:
         return reading
 
 
-def _vectors(readings: Sequence[Reading]) -> Iterator[Coordinate]:
-    return (coord for reading in readings for coord in reading.coords if len(coord.axes) == 1)
+def _indexes(readings: Sequence[Reading]) -> Iterator[Coordinate]:
+    return (coord for reading in readings for coord in reading.indexes.values())
 
 
 def _digest(readings: Sequence[Reading], lengths: list[int], held: Held) -> bytes:
@@ -108,7 +107,7 @@ def _digest(readings: Sequence[Reading], lengths: list[int], held: Held) -> byte
             digest.update(_as_bytes((part.read, part.dtype.str, list(part.attrs))))
             for value in part.attrs.values():
                 digest.update(_as_bytes(value))
-    for coord, length in zip(_vectors(readings), lengths, strict=False):
+    for coord, length in zip(_indexes(readings), lengths, strict=False):
         digest.update(held.digest(coord.reading, length))
     return digest.digest()
 

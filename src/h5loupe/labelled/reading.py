@@ -56,6 +56,17 @@ class Reading:
         axes = enumerate(zip(self.labels, self.shape, strict=True))
         return tuple(label or f"dim_{axis}_{length}" for axis, (label, length) in axes)
 
+    @property
+    def indexes(self) -> dict[int, Coordinate]:
+        """The index of each axis that has one."""
+        vectors = (coord for coord in self.coords if len(coord.axes) == 1)
+        return {c.axes[0]: c for c in vectors if c.name == self.labels[c.axes[0]]}
+
+    @property
+    def is_sortable(self) -> bool:
+        """Whether pandas can make an index of such values."""
+        return self.type.kind == "string" or self.dtype.char in "?bBhHiIlLqQfdMm"
+
     def whole(self) -> np.ndarray:
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)

@@ -40,9 +40,9 @@ class Convention:
         """The names of a group's members, where their order means something."""
         return None
 
-    def is_hidden(self, path: str) -> bool:
-        """Whether this is the writer's bookkeeping, told from the path alone."""
-        return False
+    def hidden_names(self, group: str) -> tuple[str, ...]:
+        """The members that would be the writer's bookkeeping, told from the path alone."""
+        return ()
 
 
 def find(store: Store, path: str) -> NodeInfo | None:

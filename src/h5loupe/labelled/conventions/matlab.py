@@ -54,8 +54,8 @@ class Matlab(Convention):
     def child_order(self, store: Store, group: str) -> tuple[str, ...] | None:
         return _field_names(attributes_at(store, group).get("MATLAB_fields"))
 
-    def is_hidden(self, path: str) -> bool:
-        return path in ("/#refs#", "/#subsystem#")
+    def hidden_names(self, group: str) -> tuple[str, ...]:
+        return ("#refs#", "#subsystem#") if group == "/" else ()
 
 
 def _class_of(store: Store, reading: Reading) -> str | None:

@@ -14,6 +14,7 @@ from h5loupe.labelled.conventions.netcdf import Netcdf
 from h5loupe.labelled.conventions.nexus import Nexus
 from h5loupe.labelled.conventions.scales import DimensionScales
 from h5loupe.labelled.reading import Reading, attributes_of, stored_reading
+from h5loupe.reader.paths import parent
 from h5loupe.reader.store import Store
 
 Answer = TypeVar("Answer")
@@ -62,9 +63,13 @@ def child_order(store: Store, group: str) -> tuple[str, ...] | None:
     return _first_answer(lambda convention: convention.child_order(store, group))
 
 
+def hidden_names(group: str) -> frozenset[str]:
+    """The names that listings of this group leave out. They can still be reached by path."""
+    return frozenset(name for convention in CONVENTIONS for name in convention.hidden_names(group))
+
+
 def is_hidden(store: Store, path: str) -> bool:
-    """Whether listings leave this object out. It can still be reached by its path."""
-    return any(convention.is_hidden(path) for convention in CONVENTIONS)
+    return path.rpartition("/")[2] in hidden_names(parent(path))
 
 
 def _first_answer(ask: Callable[[Convention], Answer | None]) -> Answer | None:
