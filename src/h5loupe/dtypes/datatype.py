@@ -178,6 +178,14 @@ class DataType:
         """
         return [self.base] if self.base else [part.type for part in self.parts]
 
+    def holds(self, kind: Kind) -> bool:
+        """Whether this type, or one at any depth inside it, is of that kind.
+
+        >>> DataType.from_numpy([("id", "u1"), ("name", "S8")]).holds("string")
+        True
+        """
+        return self.kind == kind or any(inner.holds(kind) for inner in self.inner_types)
+
     @property
     def format(self) -> str:
         """The buffer-protocol format, with standard sizes.

@@ -5,12 +5,28 @@ exports the C functions to other extensions, wrapped so that a failure raises h5
 Taking them from there finds the library that h5py itself uses, on every platform.
 """
 
+import sys
 from collections.abc import Callable
-from ctypes import PYFUNCTYPE, c_char_p, c_int, c_int64, c_uint64, c_void_p, py_object, pythonapi
+from ctypes import (
+    PYFUNCTYPE,
+    PyDLL,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_ssize_t,
+    c_uint64,
+    c_void_p,
+    py_object,
+    pythonapi,
+)
+from functools import cache
 from typing import Any
 
 from h5py import defs
 from h5py._objects import phil
+
+from h5loupe.errors import ReadError
 
 DEFAULT = 0
 """H5P_DEFAULT"""
@@ -40,3 +56,32 @@ H5Rget_region = _function("H5Rget_region", _hid, _hid, c_int, c_void_p)
 H5Tget_offset = _function("H5Tget_offset", c_int, _hid)
 H5Tget_order = _function("H5Tget_order", c_int, _hid)
 H5Tget_precision = _function("H5Tget_precision", c_uint64, _hid)
+
+
+def _unwrapped(name: str, result: type, *parameters: type) -> Callable[..., int]:
+    """A function that h5py never calls. It is looked up on first use, and may fail alone."""
+
+    @cache
+    def find() -> Callable[..., int]:
+        try:
+            # Elsewhere than on Windows, a module's handle also reaches the libraries that it links.
+            library = PyDLL("hdf5.dll" if sys.platform == "win32" else defs.__file__)
+            return PYFUNCTYPE(result, *parameters)((name, library))
+        except (AttributeError, OSError):
+            raise ReadError(f"it needs {name}, which h5py's libhdf5 does not export") from None
+
+    def call(*arguments: Any) -> int:
+        with phil:
+            outcome = find()(*arguments)
+        if outcome < 0:
+            raise ReadError(f"it holds a reference that libhdf5 cannot follow ({name} failed)")
+        return outcome
+
+    return call
+
+
+H5Rget_attr_name = _unwrapped("H5Rget_attr_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
+H5Rget_file_name = _unwrapped("H5Rget_file_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
+H5Rget_type = _unwrapped("H5Rget_type", c_int, c_void_p)
+H5Ropen_object = _unwrapped("H5Ropen_object", _hid, c_void_p, _hid, _hid)
+H5Ropen_region = _unwrapped("H5Ropen_region", _hid, c_void_p, _hid, _hid)

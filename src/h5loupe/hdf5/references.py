@@ -4,10 +4,11 @@ A reference holds an address. libhdf5 finds its path by searching the file anew 
 recursively, so here one iterative search serves all the references of a read.
 """
 
-from collections.abc import Iterator
+import ctypes
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from h5py import h5, h5f, h5g, h5i, h5l, h5r, h5s
@@ -15,47 +16,74 @@ from h5py import h5, h5f, h5g, h5i, h5l, h5r, h5s
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode_text, objects
 from h5loupe.dtypes.region import Key, Region
-from h5loupe.errors import ReadError
 from h5loupe.hdf5 import capi
 
-_UNDEFINED_ADDRESS = 2**64 - 1
+_NULL_ADDRESSES = {0, 2**64 - 1}
+_REGION, _ATTRIBUTE = 3, 4  # H5R_DATASET_REGION2 and H5R_ATTR
 
 # What the last search saw. It may be of another file by now, so each entry is checked before use.
 _last_seen: dict[int, bytes] = {}
 
 
+class _Target(NamedTuple):
+    address: int
+    region: tuple[Key, ...] | None = None
+    attribute: bytes | None = None
+    other_file: bytes | None = None
+
+
 def resolve_references(owner: Any, raw: np.ndarray, type: DataType, encoding: str) -> np.ndarray:
-    """A path for each row of `raw`: a `Region` if it refers to one, and None if it is null."""
-    if not type.tag:
-        raise ReadError(
-            "it holds references of the kind that HDF5 1.12 introduced (H5T_STD_REF), "
-            "which h5py cannot follow. h5dump can show them"
-        )
+    """For each row of `raw`: a path, a `Region`, `path@attribute`, or None if it is null."""
     file_id = h5i.get_file_id(owner)
     if type.tag == "object":
-        addresses, regions = raw.view(np.uint64)[:, 0].tolist(), None
+        targets = [_Target(address) for address in raw.view(np.uint64)[:, 0].tolist()]
     else:
-        found = [_region(file_id, row) if row.any() else (0, ()) for row in raw]
-        addresses, regions = [address for address, _ in found], [keys for _, keys in found]
-    wanted = set(addresses) - {0, _UNDEFINED_ADDRESS}
-    paths = _find_paths(file_id, wanted)
-    names = {
-        address: decode_text(paths[address], encoding)
-        if address in paths
-        else f"<no path to the object at address {address}>"
-        for address in wanted
-    }
-    if regions is None:
-        return objects([names.get(address) for address in addresses])
-    pairs = zip(addresses, regions, strict=True)
-    return objects([Region(names[at], keys) if at in names else None for at, keys in pairs])
+        target_of = _region_target if type.tag == "region" else _any_target
+        targets = [target_of(file_id, row.ctypes.data) if row.any() else _Target(0) for row in raw]
+    paths = _find_paths(file_id, {target.address for target in targets} - _NULL_ADDRESSES)
+
+    def value(target: _Target) -> str | None:
+        if target.other_file is not None:
+            return f"<an object in {decode_text(target.other_file, encoding)}>"
+        if target.address in _NULL_ADDRESSES:
+            return None
+        if target.address not in paths:
+            return f"<no path to the object at address {target.address}>"
+        path = decode_text(paths[target.address], encoding)
+        if target.attribute is not None:
+            return f"{path}@{decode_text(target.attribute, encoding)}"
+        return path if target.region is None else Region(path, target.region)
+
+    return objects([value(target) for target in targets])
 
 
-def _region(file_id: h5f.FileID, row: np.ndarray) -> tuple[int, tuple[Key, ...]]:
-    reference = (h5r.DATASET_REGION, row.ctypes.data)
-    dataset_id = h5i.wrap_identifier(capi.H5Rdereference(file_id.id, capi.DEFAULT, *reference))
-    space = h5s.SpaceID(capi.H5Rget_region(file_id.id, *reference))
-    return _address(dataset_id, b"."), _keys(space)
+def _region_target(file_id: h5f.FileID, reference: int) -> _Target:
+    opened = capi.H5Rdereference(file_id.id, capi.DEFAULT, h5r.DATASET_REGION, reference)
+    address = _address(h5i.wrap_identifier(opened), b".")
+    space = h5s.SpaceID(capi.H5Rget_region(file_id.id, h5r.DATASET_REGION, reference))
+    return _Target(address, _keys(space))
+
+
+def _any_target(file_id: h5f.FileID, reference: int) -> _Target:
+    """Of the kind that HDF5 1.12 introduced, which says for itself what it refers to."""
+    file_name = _text_from(capi.H5Rget_file_name, reference)
+    if file_name != h5f.get_name(file_id):
+        return _Target(0, other_file=file_name)  # not opened: it could be any file
+    opened = capi.H5Ropen_object(reference, capi.DEFAULT, capi.DEFAULT)
+    address = _address(h5i.wrap_identifier(opened), b".")
+    kind = capi.H5Rget_type(reference)
+    if kind == _REGION:
+        space = h5s.SpaceID(capi.H5Ropen_region(reference, capi.DEFAULT, capi.DEFAULT))
+        return _Target(address, _keys(space))
+    if kind == _ATTRIBUTE:
+        return _Target(address, attribute=_text_from(capi.H5Rget_attr_name, reference))
+    return _Target(address)
+
+
+def _text_from(function: Callable[..., int], reference: int) -> bytes:
+    text = ctypes.create_string_buffer(function(reference, None, 0) + 1)
+    function(reference, text, len(text))
+    return text.value
 
 
 def _keys(space: h5s.SpaceID) -> tuple[Key, ...]:

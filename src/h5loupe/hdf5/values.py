@@ -92,7 +92,7 @@ def _read(
     try:
         return decode(raw, type, encoding, follow).reshape(shape + type.numpy.shape)
     finally:
-        if not type.size:
+        if not type.size or type.holds("reference"):
             space = h5s.create_simple((count,))
             capi.H5Dvlen_reclaim(type_id.id, space.id, capi.DEFAULT, raw.ctypes.data)
 
