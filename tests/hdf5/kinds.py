@@ -257,6 +257,6 @@ def write_samples(path):
 
 def as_lists(value):
     """Arrays and records as nested lists of Python values."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.void):
         return as_lists(value.tolist())
     return [as_lists(item) for item in value] if isinstance(value, list | tuple) else value
