@@ -51,12 +51,24 @@ class HangError(ReadError, TimeoutError):
     """libhdf5 or a server made no progress in time."""
 
 
+class BrokenLinkError(ReadError):
+    """A link points to an object that does not exist."""
+
+
+class UnopenedError(ReadError):
+    """A file cannot be opened as HDF5 at all."""
+
+
 class PathError(Error, KeyError):
-    """There is no object, attribute or field of that name."""
+    """There is no object or attribute of that name."""
 
 
 class SelectionError(Error, IndexError, ValueError):
     """A selection is malformed or out of range."""
+
+
+class FieldError(SelectionError, KeyError):
+    """A selection names a field that the type does not have."""
 
 
 class ArgumentError(Error, ValueError):

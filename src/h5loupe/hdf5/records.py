@@ -1,13 +1,53 @@
 """What libhdf5 says about an object, as records that need no open file."""
 
+import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import Error
 
 Kind = Literal["group", "dataset", "datatype", "broken"]
 Layout = Literal["contiguous", "compact", "chunked", "virtual", "external"]
+
+Axis = range | np.ndarray
+"""Indices along one axis."""
+
+Box = tuple[Axis, ...]
+"""Every combination of one index from each axis. Each axis ascends, with no repeats."""
+
+
+class Target(NamedTuple):
+    """A file, and all else that decides what is read from it."""
+
+    location: str
+    is_local: bool
+    allow: tuple[str, ...]
+    encoding: str
+    link_depth: int
+    attribute_bytes: int
+    hang_seconds: float
+
+    def name(self, where: object) -> str:
+        """How messages refer to an object of this file."""
+        file = os.path.basename(self.location)
+        return f"{file}:{where}" if isinstance(where, str) else str(where)
+
+
+class Elsewhere(NamedTuple):
+    """An object as a virtual dataset names it. An empty `holder` is the opened file."""
+
+    holder: str
+    file: str
+    path: str
+
+    def __str__(self) -> str:
+        return self.path if self.file == "." else f"{self.file}:{self.path}"
+
+
+Where = str | Elsewhere
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +101,63 @@ class Storage:
     filters: tuple[Filter, ...]
     max_shape: tuple[int | None, ...] | None
     """None on an axis that can grow without limit."""
+
+
+def chunk_grid(shape: tuple[int, ...], chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """The number of chunks along each axis."""
+    return tuple(-(-size // chunk) for size, chunk in zip(shape, chunks, strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkIndex:
+    """The chunks that were written, sorted by their row-major number in the chunk grid."""
+
+    numbers: np.ndarray
+    offsets: np.ndarray
+    sizes: np.ndarray
+    skipped_filters: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A stretch of a raw file that holds part of a dataset."""
+
+    file: str
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mapping:
+    """Part of a virtual dataset: `region` holds `source_region`, element by element."""
+
+    region: Box
+    source: Elsewhere
+    source_region: Box | None
+    """None for the whole source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mappings:
+    """All parts of a virtual dataset, with the corners of each region for a quick search."""
+
+    parts: tuple[Mapping, ...]
+    first: np.ndarray
+    last: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """All that is needed to plan a read."""
+
+    shape: tuple[int, ...] | None
+    type: DataType
+    storage: Storage
+    file: str
+    """The file that holds the dataset; empty for the opened one."""
+    offset: int | None = None
+    """Of contiguous data that was written."""
+    index: ChunkIndex | None = None
+    """Given here when it is small, to save a request."""
+    segments: tuple[Segment, ...] = ()
+    mappings: Mappings | None = None

@@ -1,0 +1,226 @@
+"""Say where a dataset's bytes are, and read what cannot be fetched directly."""
+
+import itertools
+import math
+import os
+import uuid
+from array import array
+from typing import Any
+
+import numpy as np
+from h5py import h5d, h5f, h5p, h5s, h5z
+
+from h5loupe.errors import Error, ReadError
+from h5loupe.hdf5.failures import damage
+from h5loupe.hdf5.records import (
+    Axis,
+    Box,
+    ChunkIndex,
+    Filter,
+    Layout,
+    Placement,
+    Segment,
+    Storage,
+    Where,
+    chunk_grid,
+)
+from h5loupe.hdf5.session import Found, Session
+from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.values import read_dataset, read_fill
+from h5loupe.hdf5.virtual import mappings_of, max_shape_of, shape_of
+
+_LAYOUTS: dict[int, Layout] = {
+    h5d.COMPACT: "compact",
+    h5d.CONTIGUOUS: "contiguous",
+    h5d.CHUNKED: "chunked",
+    h5d.VIRTUAL: "virtual",
+}
+_FILTER_NAMES = {
+    1: "gzip",
+    2: "shuffle",
+    3: "fletcher32",
+    4: "szip",
+    5: "nbit",
+    6: "scaleoffset",
+    305: "lzo",
+    307: "bzip2",
+    32000: "lzf",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32013: "zfp",
+    32015: "zstd",
+    32019: "jpeg",
+    32020: "vbz",
+    32026: "blosc2",
+}
+_SMALL_INDEX = 5000
+_LARGEST_INDEX = 2_000_000
+_ELEMENTS_WORTH_A_HYPERSLAB = 64
+
+
+def storage(session: Session, where: Where) -> Storage:
+    found = _find_dataset(session, where)
+    return _storage(session, found, found.id.get_create_plist())
+
+
+def stored_bytes(session: Session, where: Where) -> int:
+    return _find_dataset(session, where).id.get_storage_size()
+
+
+def placement(session: Session, where: Where, with_index: bool) -> Placement:
+    found = _find_dataset(session, where)
+    creation = found.id.get_create_plist()
+    shape, kept = shape_of(session, found), _storage(session, found, creation)
+    stored = describe_type(found.id.get_type(), session.target.encoding)
+    place: dict[str, Any] = {}
+    if shape is None:
+        pass
+    elif kept.layout == "virtual":
+        place["mappings"] = mappings_of(session, found, creation, shape)
+    elif kept.layout == "external":
+        listed = map(creation.get_external, range(creation.get_external_count()))
+        place["segments"] = tuple(Segment(os.fsdecode(name), *rest) for name, *rest in listed)
+    elif kept.layout == "contiguous":
+        # Unwritten data reports an offset too, if the file has a user block.
+        if found.id.get_storage_size() >= max(math.prod(shape) * stored.size, 1):
+            place["offset"] = found.id.get_offset()
+    elif kept.chunks and with_index and math.prod(chunk_grid(shape, kept.chunks)) <= _SMALL_INDEX:
+        place["index"] = _chunk_index(session, found, _SMALL_INDEX)
+    return Placement(shape, stored, kept, found.file, **place)
+
+
+def chunk_index(session: Session, where: Where, limit: int = _LARGEST_INDEX) -> ChunkIndex | None:
+    return _chunk_index(session, _find_dataset(session, where), limit)
+
+
+def fill(session: Session, where: Where) -> np.ndarray:
+    dataset = _find_dataset(session, where).id
+    value = read_fill(dataset, session.target.encoding)
+    never_filled = dataset.get_create_plist().get_fill_time() == h5d.FILL_TIME_NEVER
+    return np.zeros_like(value) if never_filled and not value.dtype.hasobject else value
+
+
+def read(session: Session, where: Where, box: Box) -> np.ndarray:
+    found = _find_dataset(session, where)
+    creation = found.id.get_create_plist()
+    filters = _filters(session, creation)
+    try:
+        return _read_box(session, found, box)
+    except (Error, MemoryError):
+        raise
+    except Exception:
+        for missing in (each for each in filters if not each.available):
+            raise ReadError(
+                f"it needs the filter {missing.name} (id {missing.id}), which is not installed. "
+                "Install that HDF5 plugin, and name its folder in HDF5_PLUGIN_PATH."
+            ) from None
+        if creation.get_layout() == h5d.CHUNKED:
+            _name_the_bad_chunk(session, found, box, creation.get_chunk())
+        raise
+
+
+def convert(session: Session, where: Where, raw: np.ndarray) -> np.ndarray:
+    """The values of elements that were fetched as stored bytes."""
+    stored = _find_dataset(session, where).id.get_type().copy()
+    access = h5p.create(h5p.FILE_ACCESS)
+    access.set_fapl_core(backing_store=False)
+    scratch = h5f.create(uuid.uuid4().hex.encode(), fapl=access)
+    space = h5s.create_simple((raw.size,))
+    dataset = h5d.create(scratch, None, stored, space)
+    dataset.write(space, space, raw, mtype=stored)
+    return read_dataset(dataset, space, raw.shape, session.target.encoding)
+
+
+def _find_dataset(session: Session, where: Where) -> Found:
+    found = session.find(where)
+    if not isinstance(found.id, h5d.DatasetID):
+        raise ReadError("it is not a dataset.")
+    return found
+
+
+def _storage(session: Session, found: Found, creation: Any) -> Storage:
+    layout = "external" if creation.get_external_count() else _LAYOUTS[creation.get_layout()]
+    chunks = creation.get_chunk() if layout == "chunked" else None
+    limit = max_shape_of(found, creation)
+    if chunks is not None and (len(chunks) != len(limit or ()) or 0 in chunks):
+        raise ValueError(f"its chunks {chunks} do not fit its shape")
+    max_shape = limit and tuple(None if size == h5s.UNLIMITED else size for size in limit)
+    return Storage(layout, chunks, _filters(session, creation), max_shape)
+
+
+def _filters(session: Session, creation: Any) -> tuple[Filter, ...]:
+    filters = []
+    for code, _, options, stored_name in map(creation.get_filter, range(creation.get_nfilters())):
+        if code >= h5z.FILTER_RESERVED:
+            import hdf5plugin  # noqa: F401  Registers its filters; slow, so only when one is met.
+
+        name = _FILTER_NAMES.get(code) or session.decode(stored_name).partition(";")[0]
+        filters.append(Filter(code, name or "unnamed", options, h5z.filter_avail(code)))
+    return tuple(filters)
+
+
+def _chunk_index(session: Session, found: Found, limit: int) -> ChunkIndex | None:
+    """None past `limit` chunks, and where only libhdf5 can be trusted to find them."""
+    creation, shape = found.id.get_create_plist(), found.id.shape
+    chunks = creation.get_chunk()
+    listed = array("Q")
+    width = len(shape) + 3
+
+    def collect(chunk: Any) -> bool | None:
+        listed.extend(chunk[0])
+        listed.extend(chunk[1:])
+        session.progress()
+        return len(listed) > limit * width or None
+
+    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or found.id.chunk_iter(collect):
+        return None
+    table = np.asarray(listed).astype(np.int64).reshape(-1, width)
+    corners, (skipped, offsets, sizes) = table[:, :-3], table[:, -3:].T
+    if (corners < 0).any() or (corners >= shape).any():
+        return None
+    # A writer may ask for edge chunks to be stored unfiltered, and h5py cannot tell us so.
+    at_edge = (corners + chunks > shape).any(axis=1)
+    raw_size = math.prod(chunks) * found.id.get_type().get_size()
+    if creation.get_nfilters() and (at_edge & (sizes == raw_size) & (skipped == 0)).any():
+        return None
+    numbers = np.ravel_multi_index(
+        tuple((corners // chunks).T), chunk_grid(shape, chunks) if len(table) else (1,) * len(shape)
+    )
+    order = np.argsort(numbers)
+    return ChunkIndex(numbers[order], offsets[order], sizes[order], skipped[order])
+
+
+def _read_box(session: Session, found: Found, box: Box) -> np.ndarray:
+    space, shape = found.id.get_space(), tuple(map(len, box))
+    slabs = [_slabs(axis) for axis in box]
+    count = math.prod(map(len, slabs))
+    if count > 1 and count * _ELEMENTS_WORTH_A_HYPERSLAB > math.prod(shape):
+        points = np.stack(np.meshgrid(*box, indexing="ij"), axis=-1)
+        space.select_elements(points.reshape(-1, len(box)))
+    elif box:
+        space.select_none()
+        for slab in itertools.product(*slabs):
+            start, length, step = zip(*((s.start, len(s), s.step) for s in slab), strict=True)
+            space.select_hyperslab(start, length, step, op=h5s.SELECT_OR)
+    return read_dataset(found.id, space, shape, session.target.encoding)
+
+
+def _slabs(axis: Axis) -> list[range]:
+    if isinstance(axis, range):
+        return [axis]
+    breaks = np.flatnonzero(np.diff(axis) > 1)
+    firsts, lasts = axis[np.r_[0, breaks + 1]], axis[np.r_[breaks, -1]]
+    return list(map(range, firsts.tolist(), (lasts + 1).tolist()))
+
+
+def _name_the_bad_chunk(session: Session, found: Found, box: Box, chunks: tuple[int, ...]) -> None:
+    starts = (
+        np.unique(np.asarray(axis) // n * n).tolist() for axis, n in zip(box, chunks, strict=True)
+    )
+    for corner in itertools.product(*starts):
+        session.progress()
+        try:
+            _read_box(session, found, tuple(range(start, start + 1) for start in corner))
+        except OSError as cause:
+            raise ReadError(f"the chunk at {corner} is bad: {damage(cause)}") from None

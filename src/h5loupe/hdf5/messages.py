@@ -1,0 +1,80 @@
+"""What passes between the user's process and the worker, and how it is framed."""
+
+import pickle
+import struct
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from h5loupe.hdf5.records import Target
+from h5loupe.hdf5.versions import Versions
+
+
+class Request(NamedTuple):
+    """One operation, to be called with each tuple of arguments. The first names an object."""
+
+    target: Target
+    operation: str
+    calls: list[tuple[Any, ...]]
+    patience: float
+    """The seconds that may pass without progress."""
+    remote_size: int | None = None
+
+
+class Answer(NamedTuple):
+    """The result of one call: a value or an error."""
+
+    value: Any
+    seen: Versions
+    met_swmr_writer: bool = False
+
+
+class Fetch(NamedTuple):
+    """The worker needs bytes of a remote file. It never holds a URL or credentials itself."""
+
+    offset: int
+    size: int
+
+
+PROGRESS = "progress"
+DONE = "done"
+
+_HEADER = struct.Struct("<QQ")
+_COPY_BELOW = 16_384
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    """Large arrays follow the pickle as they are, and so are not copied into it."""
+    large: list[memoryview] = []
+
+    def keep_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes < _COPY_BELOW:
+            return True
+        large.append(buffer.raw())
+        return False
+
+    body = pickle.dumps(message, 5, buffer_callback=keep_in_band)
+    sizes = struct.pack(f"<{len(large)}Q", *map(len, large))
+    for part in (_HEADER.pack(len(body), len(large)) + sizes + body, *large):
+        rest = memoryview(part)
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def receive(pipe: Any) -> tuple[Any, int]:
+    """The next message and its size in bytes. Raises EOFError when the other side is gone."""
+    length, count = _HEADER.unpack(_fill(pipe, bytearray(_HEADER.size)))
+    rest = memoryview(_fill(pipe, bytearray(8 * count + length)))
+    sizes = struct.unpack_from(f"<{count}Q", rest)
+    large = [_fill(pipe, np.empty(size, np.uint8)) for size in sizes]
+    return pickle.loads(rest[8 * count :], buffers=large), length + sum(sizes)
+
+
+def _fill(pipe: Any, buffer: Any) -> Any:
+    rest = memoryview(buffer)
+    while rest:
+        count = pipe.readinto(rest)
+        if not count:
+            raise EOFError
+        rest = rest[count:]
+    return buffer

@@ -1,0 +1,131 @@
+"""Describe objects, list groups and read attributes."""
+
+from collections import deque
+from typing import Any
+
+from h5py import h5, h5a, h5d, h5g, h5p
+
+from h5loupe.dtypes.datatype import DataType
+from h5loupe.errors import Error, LimitError, ReadError
+from h5loupe.hdf5.failures import explain
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.hdf5.session import Found, Session
+from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.values import read_attribute
+from h5loupe.hdf5.virtual import shape_of
+
+_NODES_PER_SURVEY = 4000
+
+Survey = dict[str, tuple[NodeInfo, tuple[str, ...] | None]]
+"""Nodes by path, with the names in each group that was listed."""
+
+
+def describe(session: Session, path: str) -> NodeInfo:
+    """A name that exists always gives a node: a broken one if its object will not open."""
+    link, follow = session.last_link(path)
+    try:
+        found = follow()
+        identity, attributes = (found.file, found.address), h5a.get_num_attrs(found.id)
+        if isinstance(found.id, h5g.GroupID):
+            children = found.id.get_num_objs()
+            return NodeInfo(path, "group", None, None, children, attributes, identity, link)
+        if isinstance(found.id, h5d.DatasetID):
+            stored = describe_type(found.id.get_type(), session.target.encoding)
+            shape = shape_of(session, found)
+            return NodeInfo(path, "dataset", shape, stored, 0, attributes, identity, link)
+        stored = describe_type(found.id, session.target.encoding)
+        return NodeInfo(path, "datatype", None, stored, 0, attributes, identity, link)
+    except Exception as cause:
+        return NodeInfo(path, "broken", link=link, error=explain(session.target.name(path), cause))
+
+
+def names(session: Session, path: str, limit: int | None = None) -> tuple[str, ...]:
+    group = session.find(path).id
+    if not isinstance(group, h5g.GroupID):
+        raise ReadError("it is not a group, so it has no children.")
+    listed: dict[bytes, None] = {}
+
+    def collect(name: bytes) -> bool | None:
+        if name in listed:
+            raise ValueError(f"the name {name!r} is listed twice")
+        listed[name] = None
+        session.progress()
+        return len(listed) == limit or None
+
+    # Any order but the native one makes libhdf5 sort the whole group before the first name.
+    tracked = group.get_create_plist().get_link_creation_order() & h5p.CRT_ORDER_TRACKED
+    by_creation = tracked and limit is None
+    index = h5.INDEX_CRT_ORDER if by_creation else h5.INDEX_NAME
+    group.links.iterate(
+        collect, idx_type=index, order=h5.ITER_INC if by_creation else h5.ITER_NATIVE
+    )
+    return tuple(map(session.decode, listed if by_creation else sorted(listed)))
+
+
+def survey(session: Session, paths: tuple[str, ...]) -> Survey:
+    """Describe `paths`, then as many of their descendants as fit in one reply."""
+    result: Survey = {}
+    waiting, entered = deque(paths), set()
+    while waiting:
+        session.progress()
+        path = waiting.popleft()
+        room = _NODES_PER_SURVEY - len(result) - len(waiting)
+        try:
+            info, children = describe(session, path), None
+            if info.kind == "group" and info.child_count < room and info.identity not in entered:
+                entered.add(info.identity)
+                children = names(session, path) if info.child_count else ()
+                waiting.extend(f"{path.rstrip('/')}/{name}" for name in children)
+        except Exception:
+            continue  # Asked for on its own, it will give its error.
+        result[path] = (info, children)
+    return result
+
+
+def attribute_names(session: Session, path: str) -> tuple[str, ...]:
+    return tuple(map(session.decode, _attribute_names(session, session.find(path))))
+
+
+def attribute(session: Session, path: str, name: str) -> Any:
+    return _attribute(session, session.find(path), path, session.encode(name))
+
+
+def attribute_type(session: Session, path: str, name: str) -> DataType:
+    opened = h5a.open(session.find(path).id, session.encode(name))
+    return describe_type(opened.get_type(), session.target.encoding)
+
+
+def attributes(session: Session, path: str) -> dict[str, Any]:
+    """Values by name, with an error in place of each that cannot be read."""
+    found = session.find(path)
+    return {
+        session.decode(name): _attribute(session, found, path, name)
+        for name in _attribute_names(session, found)
+    }
+
+
+def _attribute_names(session: Session, found: Found) -> list[bytes]:
+    listed: list[bytes] = []
+
+    def collect(name: bytes) -> None:
+        listed.append(name)
+        session.progress()
+
+    if h5a.get_num_attrs(found.id):
+        tracked = found.id.get_create_plist().get_attr_creation_order() & h5p.CRT_ORDER_TRACKED
+        h5a.iterate(found.id, collect, index_type=h5.INDEX_CRT_ORDER if tracked else h5.INDEX_NAME)
+    return listed
+
+
+def _attribute(session: Session, found: Found, path: str, name: bytes) -> Any | Error:
+    session.progress()
+    try:
+        opened = h5a.open(found.id, name)
+        size = opened.get_space().get_simple_extent_npoints() * opened.get_type().get_size()
+        if size > session.target.attribute_bytes:
+            raise LimitError(
+                f"it has {size:,} bytes. To read it, raise h5loupe.limits.attribute_bytes."
+            )
+        return read_attribute(opened, session.target.encoding)
+    except Exception as cause:
+        return explain(f"{session.target.name(path)}@{session.decode(name)}", cause)

@@ -1,0 +1,86 @@
+"""The worker process: answers requests from its standard input until that closes."""
+
+import faulthandler
+import io
+import os
+import sys
+import time
+from typing import IO, Any
+
+from h5loupe.hdf5.messages import DONE, PROGRESS, Fetch, Request, receive, send
+from h5loupe.hdf5.requests import answer
+
+_PROGRESS_SECONDS = 0.2
+_GRACE_SECONDS = 2
+
+
+class _Conversation:
+    """One request, from the worker's side."""
+
+    def __init__(self, request: Request, inbox: IO[bytes], outbox: IO[bytes]) -> None:
+        self._request, self._inbox, self._outbox = request, inbox, outbox
+        self._last_sign = 0.0
+
+    def run(self) -> None:
+        size = self._request.remote_size
+        self._arm()
+        for result in answer(
+            self._request, None if size is None else _RemoteFile(self, size), self._progress
+        ):
+            send(self._outbox, result)
+            self._progress()
+        faulthandler.cancel_dump_traceback_later()
+        send(self._outbox, DONE)
+
+    def fetch(self, offset: int, size: int) -> bytes:
+        faulthandler.cancel_dump_traceback_later()
+        send(self._outbox, Fetch(offset, size))
+        data, _ = receive(self._inbox)
+        self._arm()
+        return data
+
+    def _progress(self) -> None:
+        if time.monotonic() - self._last_sign > _PROGRESS_SECONDS:
+            send(self._outbox, PROGRESS)
+            self._arm()
+
+    def _arm(self) -> None:
+        # The parent cuts off a hang. Should it be dead, this timer does: it needs no GIL.
+        faulthandler.dump_traceback_later(self._request.patience + _GRACE_SECONDS, exit=True)
+        self._last_sign = time.monotonic()
+
+
+class _RemoteFile(io.RawIOBase):
+    """A file whose bytes the parent fetches."""
+
+    def __init__(self, conversation: _Conversation, size: int) -> None:
+        self._conversation, self._size, self._position = conversation, size, 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        size = max(min(len(buffer), self._size - self._position), 0)
+        if size:
+            memoryview(buffer).cast("B")[:size] = self._conversation.fetch(self._position, size)
+        self._position += size
+        return size
+
+
+def main() -> None:
+    inbox, outbox = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=0)
+    # Some filter plugins print. Nothing reads this process's stderr once it is up.
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        send(outbox, DONE)
+        while True:
+            _Conversation(receive(inbox)[0], inbox, outbox).run()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The filters that are undone here, on threads. All others are left to libhdf5 in the worker.
+
+A decoder takes the stored bytes, the filter's options, and a buffer of the size that must come
+out. It returns the decoded bytes, in that buffer or not, and may raise on damage.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+
+import imagecodecs
+import numpy as np
+
+from h5loupe.hdf5.records import Filter
+
+Options = tuple[int, ...]
+Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
+
+_FLETCHER32 = 3
+_SHUFFLE = 2
+_SLAB_BYTES = 2**18
+_BLOSC_HEADER = struct.Struct("<4B5i")
+
+
+def is_supported(filters: Sequence[Filter]) -> bool:
+    """With one compressor at most, the size of every stage is known in advance."""
+    compressors = [each for each in filters if each.id not in (_SHUFFLE, _FLETCHER32)]
+    return len(compressors) <= 1 and all(each.id in _DECODERS for each in filters)
+
+
+def decode(stored: np.ndarray, filters: Sequence[Filter], skipped: int, out: np.ndarray) -> None:
+    """Undo the filters whose bits are clear in `skipped`. Raises ValueError or RuntimeError."""
+    applied = [f for n, f in enumerate(filters) if not skipped >> n & 1] if skipped else filters
+    data = stored
+    for position in reversed(range(len(applied))):
+        each = applied[position]
+        if each.id == _FLETCHER32:
+            buffer = data
+        elif position == 0:
+            buffer = out
+        elif each.id == _SHUFFLE:
+            buffer = np.empty_like(data)
+        else:
+            checksums = sum(earlier.id == _FLETCHER32 for earlier in applied[:position])
+            buffer = np.empty(len(out) + 4 * checksums, np.uint8)
+        data = _DECODERS[each.id](data, each.options, buffer)
+    if len(data) != len(out):
+        raise ValueError(f"it decodes to {len(data):,} bytes in place of {len(out):,}")
+    if not np.may_share_memory(data, out):
+        out[:] = data
+
+
+def _verify_fletcher32(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
+    body, stored = data[:-4], data[-4:].tobytes()
+    checksum = imagecodecs.h5checksum_fletcher32(body).to_bytes(4, "little")
+    # libhdf5 before 1.6.3 swapped the bytes within each half.
+    if stored not in (checksum, checksum[1::-1] + checksum[:1:-1]):
+        raise ValueError("its fletcher32 checksum does not match")
+    return body
+
+
+def _unshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
+    """Blosc unshuffles five times as fast as NumPy, but only inside a frame. So build one."""
+    width = options[0] if options else 0
+    if width < 2 or len(data) != len(out):
+        return data
+    count = len(data) // width
+    planes = data[: count * width].reshape(width, count)
+    out[count * width :] = data[count * width :]
+    if width > 255 or len(data) < 2048:
+        out[: count * width].reshape(count, width)[...] = planes.T
+        return out
+    step, header = _SLAB_BYTES // width, _BLOSC_HEADER.size
+    frame = np.empty(header + min(count, step) * width, np.uint8)
+    for start in range(0, count, step):
+        slab = planes[:, start : start + step]
+        size = slab.size
+        # Format 2; byte shuffle, not split; one block, whose stored size says it is not compressed.
+        _BLOSC_HEADER.pack_into(
+            frame.data, 0, 2, 1, 0x11, width, size, size, header + size, 20, size
+        )
+        frame[header : header + size].reshape(slab.shape)[...] = slab
+        imagecodecs.blosc_decode(
+            frame[: header + size], out=out[start * width : start * width + size], numthreads=1
+        )
+    return out
+
+
+def _decode_blosc(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
+    # The library trusts the length in the header.
+    if len(data) < 16 or struct.unpack_from("<I", data.data, 12)[0] > len(data):
+        raise ValueError("its Blosc frame is cut short")
+    return np.asarray(imagecodecs.blosc_decode(data, out=out, numthreads=1))
+
+
+def _plain(name: str) -> Decoder:
+    return lambda data, options, out: np.asarray(getattr(imagecodecs, name)(data, out=out))
+
+
+_DECODERS: dict[int, Decoder] = {
+    1: _plain("deflate_decode"),
+    _SHUFFLE: _unshuffle,
+    _FLETCHER32: _verify_fletcher32,
+    32000: _plain("lzf_decode"),
+    32001: _decode_blosc,
+    32015: _plain("zstd_decode"),
+}

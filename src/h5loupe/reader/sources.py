@@ -1,0 +1,138 @@
+"""Where a file's bytes come from: a local path, a URL, or a handle that the user holds."""
+
+import io
+import os
+import re
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from h5loupe.errors import (
+    AccessError,
+    ArgumentError,
+    Error,
+    FolderError,
+    MissingFileError,
+    ReadError,
+    UnopenedError,
+)
+from h5loupe.hdf5.versions import Version, version_from
+
+
+class Source(Protocol):
+    """Picklable, thread-safe, and holding nothing open."""
+
+    location: str
+    """An absolute path, or a URL without its secrets. Safe to show."""
+    has_secrets: bool
+    is_local: bool
+    batch_bytes: int
+    """How much to ask for in one `read_into`."""
+    gap_bytes: int
+    """Unwanted bytes that cost about as much as one more range."""
+
+    def version(self) -> Version:
+        """The file's state now. Asked before and after each read."""
+
+    def read_into(
+        self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview
+    ) -> None:
+        """Fill `out` with the ranges, back to back."""
+
+    def read_metadata(self, version: Version, offset: int, size: int) -> bytes:
+        """Serve one of libhdf5's many small reads. Only remote sources are asked."""
+
+
+class LocalSource:
+    """Ordinary reads, not a memory map, which would crash the process if the file shrank."""
+
+    has_secrets = False
+    is_local = True
+    batch_bytes = 2**20
+    gap_bytes = 2**13
+
+    def __init__(self, path: str) -> None:
+        self.location = path
+
+    def version(self) -> Version:
+        try:
+            status = os.stat(self.location)
+        except OSError as cause:
+            raise self._explain(cause) from None
+        if stat.S_ISREG(status.st_mode):
+            return version_from(status)
+        if stat.S_ISDIR(status.st_mode):
+            raise FolderError(f"{self.location} is a folder. Name an HDF5 file inside it.")
+        raise UnopenedError(f"{self.location} is not a regular file. Copy its data into one.")
+
+    def read_into(
+        self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview
+    ) -> None:
+        try:
+            with io.FileIO(self.location) as file:
+                start = 0
+                for offset, size in zip(offsets, sizes, strict=True):
+                    file.seek(offset)
+                    end = start + size
+                    while start < end:
+                        count = file.readinto(out[start:end])
+                        if not count:
+                            raise EOFError
+                        start += count
+        except EOFError:
+            raise ReadError(f"{self.location} ends before its data does. Fetch it again.") from None
+        except OSError as cause:
+            raise self._explain(cause) from None
+
+    def read_metadata(self, version: Version, offset: int, size: int) -> bytes:
+        raise NotImplementedError("libhdf5 opens local files itself")
+
+    def _explain(self, cause: OSError) -> Error:
+        if isinstance(cause, FileNotFoundError | NotADirectoryError):
+            return MissingFileError(
+                f"There is no such file: {self.location} does not exist. Check the path."
+            )
+        if isinstance(cause, PermissionError):
+            return AccessError(f"{self.location} may not be read. Check its permissions.")
+        return ReadError(f"{self.location} cannot be read: {cause.strerror}.")
+
+
+class HandleSource(LocalSource):
+    """An h5py object of the user's. libhdf5 reads through it, in this process."""
+
+    def __init__(self, held: Any) -> None:
+        if not held:
+            raise ArgumentError("That h5py object is closed. Pass an open one, or the file's path.")
+        file = held.file
+        self.held = held
+        self.is_local = file.driver != "fileobj" and os.path.isfile(file.filename)
+        self.location = str(Path(file.filename).absolute()) if self.is_local else "memory"
+
+    def version(self) -> Version:
+        if not self.held:
+            raise ReadError(f"The h5py handle of {self.location} was closed. Open the file again.")
+        return Version(id(self), 0)
+
+    def __reduce__(self) -> Any:
+        raise ArgumentError(
+            "A file opened through an h5py handle cannot go to another process. Open it by path."
+        )
+
+
+def source_for(target: Any, storage_options: Mapping[str, Any] | None) -> Source:
+    if type(target).__module__.startswith("h5py.") and hasattr(target, "id"):
+        return HandleSource(target)
+    if not isinstance(target, str | bytes | os.PathLike):
+        raise ArgumentError(
+            f"A {type(target).__name__} cannot be opened. Pass a path, a URL or an h5py object; "
+            "wrap a Python file object in h5py.File first."
+        )
+    text = os.fsdecode(target)
+    if "\0" in text:
+        raise ArgumentError(f"{text!r} is not a path: it contains a NUL character.")
+    if re.match(r"[A-Za-z][\w+.:-]+://", text):
+        from h5loupe.reader.remote import remote_source
+
+        return remote_source(text, storage_options or {})
+    return LocalSource(str(Path(os.path.expanduser(text)).absolute()))

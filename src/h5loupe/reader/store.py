@@ -1,0 +1,284 @@
+"""An opened file: every question about it, answered from its present state."""
+
+import codecs
+import copy
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from h5loupe import limits
+from h5loupe.dtypes.datatype import DataType
+from h5loupe.errors import ArgumentError, ChangedError, Error, PathError, UnopenedError
+from h5loupe.hdf5.handles import identities_being_written
+from h5loupe.hdf5.records import NodeInfo, Placement, Storage, Target, chunk_grid
+from h5loupe.hdf5.versions import Version, Versions, unchanged
+from h5loupe.reader import cache, traversal
+from h5loupe.reader.attributes import Attributes
+from h5loupe.reader.paths import parent
+from h5loupe.reader.selection import select
+from h5loupe.reader.sources import HandleSource, source_for
+from h5loupe.reader.suggestions import suggest
+from h5loupe.reader.values import placement_of, read_selection
+from h5loupe.reader.visit import Visit, stamp_of
+
+Result = TypeVar("Result")
+
+_ATTEMPTS = 4
+_CHANGING_NS = 2_000_000_000
+_NAMES_COMPARED = 2000
+
+
+class Store:
+    """Holds no handle, so it can be kept, shared between threads, and pickled."""
+
+    def __init__(
+        self,
+        target: Any,
+        *,
+        allow: Iterable[str | os.PathLike[str]] = (),
+        encoding: str = "utf-8",
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        try:
+            b"a".decode(codecs.lookup(encoding).name)
+        except (LookupError, TypeError, UnicodeError):
+            raise ArgumentError(f"{encoding!r} cannot be used. Try 'utf-8' or 'latin-1'.") from None
+        self.source = source_for(target, storage_options)
+        self.encoding = encoding
+        folders = [allow] if isinstance(allow, str | os.PathLike) else allow
+        self.allow = tuple(os.path.abspath(os.path.expanduser(folder)) for folder in folders)
+        self._reached: Versions = {}
+        self._last_version: Version | None = None
+        self._revision = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_reached": {}, "_last_version": None, "_revision": 0}
+
+    def __deepcopy__(self, memo: object) -> "Store":
+        return self
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.source.location)
+
+    @property
+    def location(self) -> str | None:
+        """A path, or a URL without its secrets. None for a file that exists only in memory."""
+        in_memory = isinstance(self.source, HandleSource) and not self.source.is_local
+        return None if in_memory else self.source.location
+
+    @property
+    def has_secrets(self) -> bool:
+        return self.source.has_secrets
+
+    @property
+    def start(self) -> str:
+        """The path of the object that was opened: the root, unless it was an h5py node."""
+        name = self.source.held.name if isinstance(self.source, HandleSource) else "/"
+        if name is None:
+            raise ArgumentError("That h5py object has no name in its file. Link it into a group.")
+        raw = name if isinstance(name, bytes) else name.encode("utf-8", "surrogateescape")
+        return raw.decode(self.encoding, "surrogateescape")
+
+    def allowing(self, folder: str) -> "Store":
+        wider = copy.copy(self)
+        wider.allow = (*self.allow, folder)
+        return wider
+
+    def describe(self, path: str) -> NodeInfo:
+        try:
+            return self._ask("describe", path)
+        except PathError:
+            raise PathError(self._explain_unknown(path)) from None
+
+    def describe_many(self, paths: Sequence[str]) -> list[NodeInfo]:
+        """Whatever fails comes back as a broken node."""
+        found = self.consistently(lambda visit: visit.ask_many("describe", [(p,) for p in paths]))
+        return [
+            NodeInfo(path, "broken", error=info) if isinstance(info, Error) else info
+            for path, info in zip(paths, found, strict=True)
+        ]
+
+    def names(self, path: str, limit: int | None = None) -> tuple[str, ...]:
+        """In h5py's order. With a limit, the few that are cheapest to reach."""
+        return self._ask("names", path, limit)
+
+    def attributes(self, path: str) -> Attributes:
+        values = self.consistently(lambda visit: _attribute_values(visit, [path]))[0]
+        if isinstance(values, Error):
+            raise copy.copy(values)
+        return Attributes(path, values)
+
+    def attributes_many(self, paths: Sequence[str]) -> list[Attributes]:
+        """An object whose attributes cannot even be listed has none here."""
+        found = self.consistently(lambda visit: _attribute_values(visit, paths))
+        return [
+            Attributes(path, {} if isinstance(values, Error) else values)
+            for path, values in zip(paths, found, strict=True)
+        ]
+
+    def attribute_type(self, path: str, name: str) -> DataType:
+        return self._ask("attribute_type", path, name)
+
+    def storage(self, path: str) -> Storage:
+        return self._ask("storage", path)
+
+    def storage_many(self, paths: Sequence[str]) -> list[Storage | None]:
+        """None for each that fails."""
+        found = self.consistently(lambda visit: visit.ask_many("storage", [(p,) for p in paths]))
+        return [None if isinstance(each, Error) else each for each in found]
+
+    def written_chunks(self, path: str, limit: int) -> np.ndarray | None:
+        """The first index of each chunk that was written, one to a row; None if over `limit`."""
+
+        def work(visit: Visit) -> np.ndarray | None:
+            place = placement_of(visit, path)
+            chunks = place.storage.chunks
+            index = chunks and (place.index or visit.ask("chunk_index", path, limit))
+            if not chunks or not index or len(index.numbers) > limit:
+                return None
+            grid = [max(count, 1) for count in chunk_grid(place.shape or (), chunks)]
+            return np.stack(np.unravel_index(index.numbers, grid), axis=-1) * chunks
+
+        return self.consistently(work)
+
+    def stored_bytes(self, path: str) -> int:
+        return self._ask("stored_bytes", path)
+
+    def walk(self, path: str = "/") -> Iterator[NodeInfo]:
+        return traversal.walk(self, path)
+
+    def search(self, text: str, path: str = "/") -> Iterator[NodeInfo]:
+        return traversal.search(self, text, path)
+
+    def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
+        """`key` may also be a function of the shape, which is then checked in the same state."""
+
+        def work(visit: Visit) -> np.ndarray | None:
+            place = placement_of(visit, path)
+            if expect is not None:
+                _check_unchanged(visit, expect, place)
+            shape = place.shape or ()
+            selection = select(key(shape) if callable(key) else key, shape)
+            return None if place.shape is None else read_selection(visit, path, place, selection)
+
+        return self.consistently(work)
+
+    def revision(self) -> int:
+        """Goes up when the file has changed, or any file that was reached from it."""
+        try:
+            version = self.source.version()
+        except Error:
+            version = Version("gone", 0)
+        reached = dict(self._reached)
+        if version != (self._last_version or version) or not unchanged(reached):
+            self._revision += 1
+            self._reached = {}
+        self._last_version = version
+        return self._revision
+
+    @property
+    def changing(self) -> bool:
+        """Whether it was written to in the last two seconds, or a SWMR writer holds it."""
+        try:
+            versions = [self.source.version(), *filter(None, list(self._reached.values()))]
+            recent = (abs(time.time_ns() - each.modified_ns) < _CHANGING_NS for each in versions)
+            return any(recent) or self.has_swmr_writer
+        except Error:
+            return False
+
+    @property
+    def has_swmr_writer(self) -> bool:
+        visit = self._visit()
+        visit.ask("describe", "/")
+        return visit.met_swmr_writer
+
+    @property
+    def reaches_other_files(self) -> bool:
+        return bool(self._reached or self._revision)
+
+    def stamp(self) -> Version | None:
+        """Equal as long as this file's contents are. None when that cannot be told."""
+        return stamp_of(self.source, self.source.version(), identities_being_written())
+
+    def release(self) -> None:
+        cache.decoded_chunks.drop(self.source.location)
+        cache.metadata.drop(self.source.location)
+
+    def consistently(self, work: Callable[[Visit], Result]) -> Result:
+        """Run `work` until no file that it used has changed under it."""
+        for attempt in range(_ATTEMPTS):
+            visit = self._visit()
+            try:
+                result = work(visit)
+            except Error as error:
+                # A file in the middle of a rewrite looks damaged.
+                half_written = isinstance(error, UnopenedError) and not visit.version.settled
+                if visit.is_current() and not (half_written and attempt + 1 < _ATTEMPTS):
+                    raise
+            else:
+                if visit.is_current():
+                    return result
+            finally:
+                self._last_version = self._last_version or visit.version
+                for path, version in visit.seen.items():
+                    self._reached.setdefault(path, version)
+            time.sleep(0.01 * attempt)
+        raise ChangedError(
+            f"{self.name} kept changing while it was read, so nothing was returned. Try again "
+            "when its writer pauses, read less at a time, or have the writer use SWMR mode."
+        )
+
+    def _visit(self) -> Visit:
+        source = self.source
+        target = Target(
+            source.location,
+            source.is_local,
+            self.allow,
+            self.encoding,
+            limits.link_depth,
+            limits.attribute_bytes,
+            limits.hang_seconds,
+        )
+        return Visit(source, target)
+
+    def _ask(self, operation: str, path: str, *arguments: Any) -> Any:
+        return self.consistently(lambda visit: visit.ask(operation, path, *arguments))
+
+    def _explain_unknown(self, path: str) -> str:
+        """Name the first part of `path` that is missing, and what is there in its place."""
+        missing = path
+        while (group := self.describe_many([parent(missing)])[0]).kind == "broken":
+            if group.path == "/":
+                break
+            missing = group.path
+        problem = f"{self.name} has no object {path!r}."
+        if group.kind != "group":
+            return f"{problem} {group.path} is a {group.kind}, not a group."
+        known = self.names(group.path, _NAMES_COMPARED)
+        return problem + suggest(missing.rpartition("/")[2], known, group.path.rstrip("/") + "/")
+
+
+def _attribute_values(visit: Visit, paths: Sequence[str]) -> list[Any]:
+    found = visit.ask_many("attributes", [(path,) for path in paths])
+    for position, path in enumerate(paths):
+        if isinstance(found[position], Error):
+            # libhdf5 may have hung on one of them: ask for each alone.
+            (names,) = visit.ask_many("attribute_names", [(path,)])
+            if not isinstance(names, Error):
+                values = visit.ask_many("attribute", [(path, name) for name in names])
+                found[position] = dict(zip(names, values, strict=True))
+    return found
+
+
+def _check_unchanged(visit: Visit, expect: NodeInfo, place: Placement) -> None:
+    old, new = expect.shape or (), place.shape or ()
+    fits = len(old) == len(new) and all(a <= b for a, b in zip(old, new, strict=False))
+    if place.type != expect.type or not fits:
+        raise ChangedError(
+            f"{visit.target.name(expect.path)} has changed from {expect.type} {expect.shape} to "
+            f"{place.type} {place.shape} since this array was made. Open it again."
+        )

@@ -1,0 +1,108 @@
+"""Walk and search the tree, without recursion and many nodes to a request."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from h5loupe.errors import Error
+from h5loupe.hdf5.messages import Answer
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.reader.cancellation import checkpoint
+from h5loupe.reader.paths import join
+from h5loupe.reader.visit import Visit
+
+if TYPE_CHECKING:
+    from h5loupe.hdf5.objects import Survey
+    from h5loupe.reader.store import Store
+
+_FIRST_BATCH = 64
+_LARGEST_BATCH = 2048
+_SEARCH_BATCH = 128
+_SEARCHED_ELEMENTS = 10_000
+
+
+def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
+    """Every name below `path`, depth first. Each group is entered once, by its own name if any."""
+    start = store.describe(path)
+    waiting = [join(path, name) for name in reversed(store.names(path))]
+    entered = {start.identity}
+    aliases: list[NodeInfo] = []
+    known: Survey = {}
+    batch = _FIRST_BATCH
+    while waiting or aliases:
+        checkpoint()
+        if not waiting:
+            # A group that was only ever reached through a link.
+            alias = aliases.pop()
+            if alias.identity not in entered:
+                entered.add(alias.identity)
+                waiting = [join(alias.path, n) for n in reversed(_listed(store, alias)[1])]
+            continue
+        if waiting[-1] not in known:
+            known |= _survey(store, [p for p in reversed(waiting[-batch:]) if p not in known])
+            batch = min(batch * 2, _LARGEST_BATCH)
+        info, names = known.pop(waiting.pop())
+        if info.kind == "group" and info.identity not in entered:
+            if _is_alias(info, start):
+                aliases.append(info)
+            else:
+                entered.add(info.identity)
+                if names is None:
+                    info, names = _listed(store, info)
+                waiting.extend(join(info.path, name) for name in reversed(names))
+        yield info
+
+
+def search(store: "Store", text: str, path: str) -> Iterator[NodeInfo]:
+    """The nodes whose path, or the name or value of an attribute, contains `text` in any case."""
+    needle = text.casefold()
+    nodes = walk(store, path)
+    while batch := list(itertools.islice(nodes, _SEARCH_BATCH)):
+        by_path = {node.path for node in batch if needle in node.path.casefold()}
+        others = [node.path for node in batch if node.attribute_count and node.path not in by_path]
+        found = dict(zip(others, store.attributes_many(others) if others else (), strict=True))
+        for node in batch:
+            pairs = found[node.path].readable.items() if node.path in found else ()
+            if node.path in by_path or any(_mentions(pair, needle) for pair in pairs):
+                yield node
+
+
+def _mentions(value: Any, needle: str) -> bool:
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "biuf" and needle.strip("0123456789.-+e"):
+            return False
+        return any(_mentions(item, needle) for item in value.flat[:_SEARCHED_ELEMENTS])
+    if isinstance(value, tuple):
+        return any(_mentions(item, needle) for item in value)
+    return value is not None and needle in str(value).casefold()
+
+
+def _is_alias(info: NodeInfo, start: NodeInfo) -> bool:
+    """Whether the walk may still come upon this group under its own name."""
+    if info.link is None or info.identity is None or start.identity is None:
+        return False
+    return info.link.kind == "soft" or info.identity[0] == start.identity[0]
+
+
+def _listed(store: "Store", info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
+    try:
+        return info, store.names(info.path)
+    except OSError as error:
+        if not isinstance(error, Error):
+            raise
+        return dataclasses.replace(info, kind="broken", error=error), ()
+
+
+def _survey(store: "Store", paths: list[str]) -> "Survey":
+    def work(visit: Visit) -> "Survey":
+        answers: list[Answer] = []
+        visit.run("survey", [(tuple(paths),)], lambda _, answer, __: answers.append(answer))
+        return {} if isinstance(answers[0].value, Error) else answers[0].value
+
+    found = store.consistently(work)
+    if left := [path for path in paths if path not in found]:
+        found |= {info.path: (info, None) for info in store.describe_many(left)}
+    return found

@@ -1,0 +1,214 @@
+"""One attempt to read from one state of a file: asks libhdf5, and remembers the answers."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from h5loupe.errors import Error, HangError, ReadError
+from h5loupe.hdf5 import handles
+from h5loupe.hdf5.client import WorkerLostError, ask_worker
+from h5loupe.hdf5.messages import Answer, Request
+from h5loupe.hdf5.records import Target
+from h5loupe.hdf5.versions import Version, Versions, unchanged
+from h5loupe.reader.cache import Cache, metadata
+from h5loupe.reader.cancellation import checkpoint
+from h5loupe.reader.sources import HandleSource, Source
+
+Call = tuple[Any, ...]
+
+_CALLS_PER_REQUEST = 256
+_ENTRY_BYTES = 600
+_SLOWEST_BYTES_PER_SECOND = 2e6
+
+
+@dataclass
+class _Losses:
+    """What a damaged file has cost, so that the same is not paid again."""
+
+    seconds: float = 0
+    operations: set[str] = field(default_factory=set)
+    errors: dict[tuple[str, str], Error] = field(default_factory=dict)
+
+
+_losses = Cache(lambda: 1000)
+
+
+class Visit:
+    def __init__(self, source: Source, target: Target) -> None:
+        self.source, self.target = source, target
+        self.version: Version = source.version()
+        self.seen: Versions = {}
+        self.met_swmr_writer = False
+        self._being_written = handles.identities_being_written()
+        self.in_process = _needs_handle(source, self.version, self._being_written)
+        """Whether to read through a handle of the user's, which alone has the unflushed writes."""
+        self.may_cache = not self.in_process and self.version.settled
+
+    def is_current(self) -> bool:
+        """Whether all that was read belongs to one state of the files."""
+        if self.in_process:
+            return self._grew_at_most() or unchanged(self._not_being_written())
+        return (self.source.version() == self.version and unchanged(self.seen)) or (
+            self._grew_at_most()
+        )
+
+    def ask(self, operation: str, *arguments: Any) -> Any:
+        (value,) = self.ask_many(operation, [arguments])
+        if isinstance(value, Error):
+            raise copy.copy(value)
+        return value
+
+    def ask_many(self, operation: str, calls: Sequence[Call]) -> list[Any]:
+        """Values or errors, from the cache where it has them."""
+        prefix = (self.source.location, self.version, self.target, operation)
+        values: list[Any] = [None] * len(calls)
+        unknown = []
+        for position, call in enumerate(calls):
+            kept = metadata.get((*prefix, call)) if self.may_cache else None
+            if kept is not None and (not kept.seen or self._still_holds(kept.seen)):
+                values[position] = self._note(kept)
+            else:
+                unknown.append(position)
+
+        def keep(number: int, answer: Answer, size: int) -> None:
+            position = unknown[number]
+            values[position] = answer.value
+            settled = all(version is None or version.settled for version in answer.seen.values())
+            # An error may have a passing cause, such as a full memory.
+            if self.may_cache and settled and not isinstance(answer.value, Error):
+                metadata.put((*prefix, calls[position]), answer, _ENTRY_BYTES + 2 * size)
+
+        if unknown:
+            self.run(operation, [calls[position] for position in unknown], keep)
+        return values
+
+    def run(
+        self,
+        operation: str,
+        calls: Sequence[Call],
+        deliver: Callable[[int, Answer, int], None],
+        bytes_per_call: int = 0,
+        stop: Callable[[], bool] = bool,
+    ) -> None:
+        """Have libhdf5 answer each call, in order. A call that hangs or crashes fails alone."""
+        key = (self.source.location, self.version, self.target.hang_seconds)
+        done, was_killed = 0, False
+        stale = False
+
+        def accept(answer: Answer, size: int) -> None:
+            nonlocal done, stale
+            stale = stale or (not self.in_process and self._touches_own_writes(answer.seen))
+            if not stale:
+                self._note(answer)
+                deliver(done, answer, size)
+                done += 1
+
+        while done < len(calls) and not stop():
+            checkpoint()
+            if stale:
+                self.in_process, self.may_cache, stale = True, False, False
+            losses = _losses.get(key) or _Losses()
+            if refusal := self._refusal(losses, operation, calls[done]):
+                accept(Answer(refusal, {}), 0)
+                continue
+            batch = list(calls[done : done + (1 if losses.errors else _CALLS_PER_REQUEST)])
+            patience = self.target.hang_seconds / (5 if losses.errors else 1)
+            patience += min(bytes_per_call, 1000 * self.version.size) / _SLOWEST_BYTES_PER_SECOND
+            started = time.monotonic()
+            try:
+                self._send(Request(self.target, operation, batch, patience), accept)
+            except WorkerLostError as lost:
+                if done == len(calls) or (lost.how == "killed" and not was_killed):
+                    was_killed = True
+                    continue
+                error = _lost_error(self.target.name(calls[done][0]), lost.how, patience)
+                if lost.how != "killed":
+                    losses.seconds += time.monotonic() - started
+                    losses.operations.add(operation)
+                    losses.errors[_subject(operation, calls[done])] = error
+                    _losses.put(key, losses, 1)
+                accept(Answer(error, {}), 0)
+
+    def _send(self, request: Request, accept: Callable[[Answer, int], None]) -> None:
+        if not self.in_process:
+            if not self.source.is_local:
+                request = request._replace(remote_size=self.version.size)
+            ask_worker(request, accept, partial(self.source.read_metadata, self.version))
+            return
+        from h5loupe.hdf5.requests import answer
+
+        with handles.library_lock():
+            self.source.version()
+            opened = self.source.held.file.id if isinstance(self.source, HandleSource) else None
+            answers = list(answer(request, opened, lambda: None))
+        for each in answers:
+            accept(each, 0)
+
+    def _refusal(self, losses: _Losses, operation: str, call: Call) -> Error | None:
+        if not losses.errors:
+            return None
+        if known := losses.errors.get(_subject(operation, call)):
+            return known
+        if operation in losses.operations and losses.seconds > 3 * self.target.hang_seconds:
+            return HangError(
+                f"{self.target.name(call[0])} was not read: libhdf5 has hung or crashed on "
+                f"{len(losses.errors)} objects of this file. It is damaged; fetch it again."
+            )
+        return None
+
+    def _note(self, answer: Answer) -> Any:
+        for path, version in answer.seen.items():
+            self.seen.setdefault(path, version)
+        self.met_swmr_writer |= answer.met_swmr_writer
+        return answer.value
+
+    def _still_holds(self, seen: Versions) -> bool:
+        return unchanged(seen) and not self._touches_own_writes(seen)
+
+    def _touches_own_writes(self, seen: Versions) -> bool:
+        return any(version and version.identity in self._being_written for version in seen.values())
+
+    def _not_being_written(self) -> Versions:
+        return {p: v for p, v in self.seen.items() if not self._touches_own_writes({p: v})}
+
+    def _grew_at_most(self) -> bool:
+        """A SWMR writer promises that what a reader has seen stays valid while it appends."""
+        if not self.met_swmr_writer:
+            return False
+        now = self.source.version()
+        return now.identity == self.version.identity and now.size >= self.version.size
+
+
+def stamp_of(source: Source, version: Version, being_written: set[object]) -> Version | None:
+    trusted = version.settled and not _needs_handle(source, version, being_written)
+    return version if trusted else None
+
+
+def _needs_handle(source: Source, version: Version, being_written: set[object]) -> bool:
+    return isinstance(source, HandleSource) or version.identity in being_written
+
+
+def _subject(operation: str, call: Call) -> tuple[str, str]:
+    """A dataset that hung in one piece is given up whole."""
+    return operation, repr(call[0] if operation in ("read", "convert") else call)
+
+
+def _lost_error(subject: str, how: str, patience: float) -> Error:
+    if how == "hung":
+        return HangError(
+            f"{subject} cannot be read: libhdf5 hung on it and was cut off after {patience:.0f} s. "
+            "The file is probably damaged; if its disk is merely slow, raise "
+            "h5loupe.limits.hang_seconds."
+        )
+    if how == "crashed":
+        return ReadError(
+            f"{subject} cannot be read: libhdf5 crashed on it, in the worker process. "
+            "The file is probably damaged; compare it with its source."
+        )
+    return ReadError(
+        f"{subject} was not read: the worker process was killed, perhaps for lack of memory. "
+        "Try again."
+    )
