@@ -74,12 +74,15 @@ def _unwrapped(name: str, result: type, *parameters: type) -> Callable[..., int]
         with phil:
             outcome = find()(*arguments)
         if outcome < 0:
-            raise ReadError(f"it holds a reference that libhdf5 cannot follow ({name} failed)")
+            raise ReadError(f"libhdf5's {name} failed on it")
         return outcome
 
     return call
 
 
+H5Pset_relax_file_integrity_checks = _unwrapped(
+    "H5Pset_relax_file_integrity_checks", c_int, _hid, c_uint64
+)
 H5Rget_attr_name = _unwrapped("H5Rget_attr_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
 H5Rget_file_name = _unwrapped("H5Rget_file_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
 H5Rget_type = _unwrapped("H5Rget_type", c_int, c_void_p)

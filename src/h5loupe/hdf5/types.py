@@ -1,9 +1,10 @@
 """A `DataType` from the HDF5 type itself: the dtype that h5py reports does not prove the layout."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from h5py import h5t
+from h5py import h5p, h5t
 
 from h5loupe.dtypes.datatype import DataType, Field, Order, Padding, complex_type, enum_type
 from h5loupe.dtypes.decode import decode, decode_text
@@ -24,6 +25,8 @@ _PADDINGS: dict[int, Padding] = {
 }
 _COMPLEX_NAMES = (("r", "i"), ("re", "im"), ("real", "imag"))
 _LARGEST_ITEM = 2**31 - 1  # NumPy's limit
+_MOST_UNUSED_BITS = 128
+_UNUSED_BITS_CHECK = 1  # H5F_RFIC_UNUSUAL_NUM_UNUSED_NUMERIC_BITS
 _MOST_REMEMBERED = 1024
 
 _described: dict[tuple[bytes, str], DataType] = {}
@@ -37,6 +40,12 @@ def describe_type(type_id: h5t.TypeID, encoding: str) -> DataType:
             _described.clear()
         type = _described[key] = _describe(type_id, encoding)
     return type
+
+
+def admit_padded_numbers(file_access: h5p.PropFAID) -> None:
+    """libhdf5 takes 12 bits in 4 bytes for damage. They are the usual input of the n-bit filter."""
+    with suppress(ReadError):  # a libhdf5 without this function has no such check
+        capi.H5Pset_relax_file_integrity_checks(file_access.id, _UNUSED_BITS_CHECK)
 
 
 def _describe(type_id: Any, encoding: str) -> DataType:
@@ -84,7 +93,10 @@ def _order(type_id: h5t.TypeID) -> Order:
 def _integer(type_id: Any, kind: Kind, size: int) -> DataType:
     start = capi.H5Tget_offset(type_id.id)
     bits = range(start, start + capi.H5Tget_precision(type_id.id))
-    _require(bits.start < bits.stop <= 8 * size, f"{len(bits)} bits in {size} bytes")
+    _require(
+        bool(bits) and 0 <= 8 * size - bits.stop < _MOST_UNUSED_BITS,
+        f"{len(bits)} bits in {size} bytes",
+    )
     signed = type_id.get_sign() == h5t.SGN_2 if kind == "integer" else kind == "time"
     return DataType(kind, size, _order(type_id), signed, None if len(bits) == 8 * size else bits)
 
@@ -92,7 +104,7 @@ def _integer(type_id: Any, kind: Kind, size: int) -> DataType:
 def _float(type_id: h5t.TypeFloatID, size: int) -> DataType:
     sign, exponent_at, exponent_bits, mantissa_at, mantissa_bits = type_id.get_fields()
     top = max(sign + 1, exponent_at + exponent_bits, mantissa_at + mantissa_bits)
-    fits = top <= 8 * size and 0 < exponent_bits < 63 and mantissa_bits > 0
+    fits = 0 <= 8 * size - top < _MOST_UNUSED_BITS and 0 < exponent_bits < 63 and mantissa_bits > 0
     _require(fits, f"a float with a {exponent_bits}-bit exponent and {top} bits in {size} bytes")
     implied = type_id.get_norm() == h5t.NORM_IMPLIED
     layout = FloatLayout(
