@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from h5loupe.errors import SelectionError
+from h5loupe.reader.selection import select
 
 Index = int | range | tuple[int, ...]
 Axes = tuple[Index, ...]
@@ -46,8 +47,6 @@ def resolve_slice(text: str, shape: Sequence[int]) -> tuple[Axes, tuple[str, ...
     >>> resolve_slice("-1, ::2", (4, 6, 3))
     ((3, range(0, 6, 2), range(0, 3)), ())
     """
-    from h5loupe.reader.selection import select
-
     key = parse_slice(text)
     fields = tuple(term for term in key if isinstance(term, str))
     terms = [term for term in key if not isinstance(term, str)]

@@ -25,6 +25,11 @@ class Choice(Control):
 
 
 @dataclass(frozen=True)
+class Switch(Choice):
+    """A choice of a few, side by side, which takes one click."""
+
+
+@dataclass(frozen=True)
 class Toggle(Control):
     value: bool
 

@@ -13,7 +13,7 @@ from h5loupe.state.scheduler import Scheduler
 Send = Callable[[dict[str, Any], Sequence[bytes | memoryview]], None]
 
 _REST_SECONDS = 0.18
-"""How long after a draft the final frame is made."""
+"""How long after a step the final frame is made."""
 _ACK_SECONDS = 0.25
 """Acknowledgements get lost, and wait while a cell runs."""
 _PATIENCE_SECONDS = 0.5
@@ -39,7 +39,8 @@ class _Viewer:
     viewport: Viewport
     request: int = 0
     unpainted_since: float | None = None
-    owed: Callable[..., None] | None = None
+    held_back: bool = False
+    """A frame waits for that acknowledgement."""
 
 
 class Feed:
@@ -61,11 +62,21 @@ class Feed:
     def viewports(self) -> list[Viewport]:
         return [viewer.viewport for viewer in list(self._viewers.values())]
 
-    def refresh(self, *, draft: bool = False) -> None:
-        """The source has changed: send every viewer a new frame."""
+    @property
+    def painting(self) -> bool:
+        return self._frames.running is not None
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether a viewer has painted all that it was sent, and nothing more is being made."""
+        viewers = list(self._viewers.values())
+        return not self.painting and any(not v.unpainted_since for v in viewers)
+
+    def refresh(self, *, moving: bool = False) -> None:
+        """The source has changed. If it is `moving`, a draft is left alone for a moment."""
         self._frames.interrupt(_PATIENCE_SECONDS)
         for name in list(self._viewers):
-            self._schedule(name, draft)
+            self._schedule(name, moving)
 
     def cancel(self) -> None:
         """Drop the frames and answers that are not yet sent."""
@@ -79,8 +90,8 @@ class Feed:
         elif kind == "painted":
             if viewer := self._viewers.get(name):
                 viewer.unpainted_since = None
-                if owed := viewer.owed:
-                    owed()
+                if viewer.held_back:
+                    self._frames.hasten(name)
         elif kind == "tell":
             self._source.react(message["gesture"], _viewport(message))
         elif kind == "ask":
@@ -104,20 +115,21 @@ class Feed:
         self._frames.interrupt(_PATIENCE_SECONDS)
         self._schedule(name, message["draft"])
 
-    def _schedule(self, name: str, draft: bool, delay: float = 0) -> None:
-        paint = partial(self._paint, name, draft)
-        self._frames.submit(paint, name, label=self._label, delay=delay)
+    def _schedule(self, name: str, moving: bool) -> None:
+        self._frames.submit(partial(self._paint, name, True, moving), name, label=self._label)
 
-    def _paint(self, name: str, draft: bool) -> None:
+    def _paint(self, name: str, draft: bool, moving: bool) -> None:
         if not (viewer := self._viewers.get(name)):
             return
-        viewer.owed = partial(self._schedule, name, draft)
-        if (since := viewer.unpainted_since) and (
-            left := since + _ACK_SECONDS - time.monotonic()
-        ) > 0:
-            self._frames.submit(partial(self._paint, name, draft), name, delay=left, yields=True)
+        later = partial(self._frames.submit, key=name, label=self._label)
+        viewer.held_back = True
+        since = viewer.unpainted_since
+        if since and (left := since + _ACK_SECONDS - time.monotonic()) > 0:
+            later(partial(self._paint, name, draft, moving), delay=left, yields=True)
+            if not viewer.unpainted_since:
+                self._frames.hasten(name)
             return
-        viewer.owed = None
+        viewer.held_back = False
         request = viewer.request
         if (frame := self._source.frame(viewer.viewport, draft)) is None:
             return
@@ -125,9 +137,9 @@ class Feed:
         viewer.unpainted_since = time.monotonic()
         message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
         self.send(message, frame.buffers)
-        if frame.draft and draft:
-            final = partial(self._paint, name, False)
-            self._frames.submit(final, name, label=self._label, delay=_REST_SECONDS, yields=True)
+        if frame.draft:
+            final = partial(self._paint, name, False, False)
+            later(final, delay=_REST_SECONDS if moving else 0, yields=True)
 
     def _answer(self, message: Mapping[str, Any]) -> None:
         reply = {"kind": "answer", "viewer": message["viewer"], "request": message["request"]}

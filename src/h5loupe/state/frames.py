@@ -31,4 +31,4 @@ class Frame:
     status: str = ""
     """Plain text for the line under the picture."""
     draft: bool = False
-    """Lossy or coarse. The final frame is asked for once the user rests."""
+    """Lossy or coarse. It is asked for again once the user rests, until it is final."""

@@ -34,8 +34,12 @@ def report_progress(done: float, total: float = 1) -> None:
 class Scheduler:
     """The lanes of one explorer. A lane has a thread only while it has work."""
 
-    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, on_error: Callable[[Exception], None], on_start: Callable[[], None] = lambda: None
+    ) -> None:
         self.on_error = on_error
+        self.on_start = on_start
+        """Called as a job with a label starts."""
         self.changed = threading.Condition()
         self.closed = False
         self._lanes: list[Lane] = []
@@ -79,6 +83,11 @@ class Lane:
         self._name = f"h5loupe-{name}"
         self._waiting: dict[Hashable, Job] = {}
 
+    @property
+    def waiting(self) -> list[Hashable]:
+        """The keys of the jobs that have not started."""
+        return list(self._waiting)
+
     def submit(
         self,
         run: Callable[[], object],
@@ -104,6 +113,13 @@ class Lane:
                 self.thread.start()
             self._scheduler.changed.notify_all()
 
+    def hasten(self, key: Hashable) -> None:
+        """End the delay of a waiting job."""
+        with self._scheduler.changed:
+            if job := self._waiting.get(key):
+                job.due = min(job.due, time.monotonic())
+                self._scheduler.changed.notify_all()
+
     def cancel(self) -> None:
         """Drop the waiting jobs, and stop the running one at its next checkpoint."""
         with self._scheduler.changed:
@@ -119,6 +135,8 @@ class Lane:
     def _drain(self) -> None:
         while job := self._next():
             _current.set(job)
+            if job.label:
+                self._scheduler.on_start()
             try:
                 with cancelled_by(job.cancelled):
                     job.run()

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from h5loupe.reader.slice_text import Axes, Index, as_key
+from h5loupe.state.projection import projected, transposed
 from h5loupe.state.view_state import ViewState
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from h5loupe.dtypes.datatype import DataType
     from h5loupe.hdf5.records import NodeInfo
     from h5loupe.reader.store import Store
+    from h5loupe.state.outline import Outline
 
 Result = TypeVar("Result")
 
@@ -51,7 +53,8 @@ class Subject:
     """As stored. None when the array is not a dataset's own."""
     store: Store | None = None
     info: NodeInfo | None = None
-    """These two are None for an array that is in memory or derived (a field, bytes read as...)."""
+    """`store` is None for what is in memory, and both are for a field or reinterpreted bytes."""
+    outline: Outline | None = None
     exact: tuple[xr.DataArray, Any] | None = None
     """Where decoding made floats of integers: the integers, and their fill values."""
     memo: Memo = field(default_factory=lambda: Memo(64))
@@ -113,13 +116,11 @@ class Showing:
         """Treat another array of the same shape (errors, exact integers) as `data` was."""
         selected = array[tuple(map(as_key, self.axes))]
         if self.state.projection:
-            from h5loupe.state.projection import projected
-
             axis, reduction = self.state.projection
-            selected = projected(selected, array.dims[axis], reduction, self)
-        if self.state.transposed:
-            selected = selected.transpose(*(array.dims[axis] for axis in self.kept))
-        return selected
+            key = id(array), self.axes, self.state.projection
+            keep = partial(self.subject.bulk, key)
+            selected = projected(selected, array.dims[axis], reduction, keep)
+        return transposed(selected) if self.state.transposed else selected
 
     def setting(self, name: str, default: Any = None) -> Any:
         return self.state.settings.get(name, default)

@@ -10,6 +10,16 @@ Reduction = Literal["max", "mean", "sum"]
 
 
 @dataclass(frozen=True)
+class Reinterpretation:
+    """The bytes at `axes`, read as a tensor of another type."""
+
+    axes: Axes
+    type: str
+    shape: str = ""
+    """As it was typed."""
+
+
+@dataclass(frozen=True)
 class ViewState:
     """Everything that the user has chosen. It belongs to one path and does not reach the next."""
 
@@ -24,6 +34,7 @@ class ViewState:
     """Whether the first two kept axes change places on screen."""
     projection: tuple[int, Reduction] | None = None
     """A kept axis that is reduced away."""
+    reinterpretation: Reinterpretation | None = None
     picked: tuple[int, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Whatever the views keep, in one namespace. Values must compare with `==`: no arrays."""
@@ -31,7 +42,7 @@ class ViewState:
 
 @dataclass(frozen=True)
 class Change:
-    """A step to the next state. What is None stays as it is."""
+    """A step to the next state. What is None stays as it is, and False undoes."""
 
     path: str | None = None
     view: str | None = None
@@ -39,6 +50,7 @@ class Change:
     axes: Axes | None = None
     transposed: bool | None = None
     projection: tuple[int, Reduction] | Literal[False] | None = None
+    reinterpretation: Reinterpretation | Literal[False] | None = None
     picked: tuple[int, ...] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Merged into the state's. None as a value takes a setting back to its default."""

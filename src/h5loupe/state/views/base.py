@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from h5loupe.errors import ArgumentError
@@ -57,6 +57,10 @@ class View(ABC):
         for axis in indexed[::-1][: max(-surplus, 0)]:
             axes[axis] = range(showing.shape[axis])
         return tuple(axes)
+
+    def axis_roles(self, showing: Showing) -> Mapping[int, str]:
+        """The kept axes that users may map anew, each with its role. Empty offers no mapping."""
+        return dict(zip(showing.kept, self.roles, strict=False))
 
     def controls(self, showing: Showing) -> Sequence[Control]:
         """Asked after each change, and again after the frame at rest. Indexed axes get sliders."""

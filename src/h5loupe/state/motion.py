@@ -1,0 +1,87 @@
+"""Moving along a slider: steps, playback, and a guess at where the user goes next."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from h5loupe.state.controls import Slider
+from h5loupe.state.subject import Showing
+from h5loupe.state.view_state import Change, Task
+
+if TYPE_CHECKING:
+    from h5loupe.state.session import Session
+
+_FRAME_SECONDS = 1 / 20
+_PAGE_SECONDS = 0.8
+_POLL_SECONDS = 0.01
+
+
+class Motion:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._player = session.scheduler.lane("play", awaited=False)
+        self._active = ""
+        self._repeat: Callable[[], Change | Task | None] | None = None
+
+    def slide(self, name: str, value: int) -> Change | Task | None:
+        """The change that puts a slider at `value`, or as near as it goes."""
+        if not (slider := self._slider(name)):
+            return None
+        distance = value - slider.value
+        self._active, self._repeat = name, lambda: self._moved(name, distance)
+        return self._moved(name, distance)
+
+    def turn(self, name: str, pages: int) -> Change | Task | None:
+        slider = self._slider(name)
+        return slider and self.slide(name, slider.value + pages * slider.page)
+
+    def step(self, count: int) -> Change | Task | None:
+        """An arrow key: the view's own step, or else one along the slider that was used last."""
+        self._repeat = lambda: self._stepped(count)
+        return self._stepped(count)
+
+    def halt(self) -> None:
+        """The last move is no guide to the next."""
+        self._repeat = None
+
+    def likely_next(self) -> Callable[[], Showing | None] | None:
+        """If the user is on the move, a way to work out what the same move again would show."""
+        repeat = self._repeat
+        return repeat and (lambda: self._session.preview(repeat()))
+
+    def play(self, name: str | None) -> None:
+        """Run along a slider, round and round, as fast as frames are painted. None pauses."""
+        self._player.cancel()
+        self._session.publish(playing=name)
+        if name:
+            self._player.submit(lambda: self._tick(name, 0))
+
+    def _tick(self, name: str, due: float) -> None:
+        session, slider = self._session, self._slider(name)
+        if session.screen.playing != name:
+            return
+        if not (slider and session.stage) or session.screen.problem:
+            session.publish(playing=None)
+            return
+        if session.stage.feed.caught_up and session.settled and time.monotonic() >= due:
+            due = time.monotonic() + (_FRAME_SECONDS if slider.page == 1 else _PAGE_SECONDS)
+            position = slider.value + slider.page
+            session.use(name, position if position < slider.count else 0)
+        self._player.submit(lambda: self._tick(name, due), "tick", delay=_POLL_SECONDS)
+
+    def _slider(self, name: str) -> Slider | None:
+        return next((s for s in self._session.screen.sliders if s.name == name), None)
+
+    def _moved(self, name: str, distance: int) -> Change | Task | None:
+        slider, panel = self._slider(name), self._session.panel
+        if not (slider and panel):
+            return None
+        value = min(max(slider.value + distance, 0), slider.count - 1)
+        return None if value == slider.value else panel.change(name, value)
+
+    def _stepped(self, count: int) -> Change | Task | None:
+        screen = self._session.screen
+        if screen.view and screen.showing and (change := screen.view.step(screen.showing, count)):
+            return change
+        slider = self._slider(self._active) or next(iter(screen.sliders), None)
+        return slider and self._moved(slider.name, count)

@@ -1,0 +1,411 @@
+"""The explorer without its widgets."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from h5loupe.errors import ArgumentError, CancelledError, Error, PathError
+from h5loupe.reader.paths import join
+from h5loupe.reader.store import Store
+from h5loupe.state.code import code_for
+from h5loupe.state.frames import Frame, Gesture, Viewport
+from h5loupe.state.motion import Motion
+from h5loupe.state.outline import Outline
+from h5loupe.state.panel import FOLLOW, Panel
+from h5loupe.state.scheduler import Scheduler
+from h5loupe.state.screen import Problem, Progress, Screen
+from h5loupe.state.stage import Stage
+from h5loupe.state.subject import Showing
+from h5loupe.state.subjects import Origin, Subjects, origin_of
+from h5loupe.state.transitions import advance, restored, view_named
+from h5loupe.state.view_state import Change, Task, ViewState
+from h5loupe.state.views.base import View
+from h5loupe.state.views.registry import VIEWS
+
+_WATCH_SECONDS = 0.5
+_SLOW_SECONDS = 0.3
+_REMEMBERED_PATHS = 100
+
+Intent = Callable[[], Change | Task | None]
+
+
+class Session:
+    """Holds the current `screen`, takes changes from any thread, and tells its listeners.
+
+    `apply` makes a change on the caller's thread. The methods that serve the browser only queue
+    one, since the kernel's message thread must never wait for a file.
+    """
+
+    def __init__(
+        self,
+        target: Any,
+        path: str | None = None,
+        selection: str | None = None,
+        view: str | None = None,
+        *,
+        allow: Sequence[Any] = (),
+        encoding: str = "utf-8",
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        origin, base = origin_of(target, allow, encoding=encoding, storage_options=storage_options)
+        self._subjects = Subjects(origin)
+        self.screen = Screen()
+        self.scheduler = Scheduler(self.report, self._expect_progress)
+        self.motion = Motion(self)
+        self.stages = {pane: Stage(self, pane) for pane in {view.pane for view in VIEWS}}
+        self._changes = self.scheduler.lane("changes")
+        self._tasks = self.scheduler.lane("tasks")
+        self._progress = self.scheduler.lane("progress", awaited=False)
+        self._watcher = self.scheduler.lane("watch", awaited=False)
+        # A change holds the first lock throughout. The second is brief and keeps listeners serial.
+        self._changing = threading.RLock()
+        self._publishing = threading.RLock()
+        self._publisher: int | None = None
+        self._listeners: list[Callable[[Screen], None]] = []
+        self._visited: dict[str, ViewState] = {}
+        self._failure: Exception | None = None
+        try:
+            start = self._subjects.default_path(base) if path is None else _joined(base, path)
+            self._commit(Change(path=start, selection=selection, view=view))
+        except BaseException:
+            self.scheduler.close()
+            raise
+
+    @property
+    def origin(self) -> Origin:
+        return self._subjects.origin
+
+    @property
+    def store(self) -> Store | None:
+        return self._subjects.store
+
+    @property
+    def outline(self) -> Outline:
+        return self._subjects.outline
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.stages[view.pane] if (view := self.screen.view) else None
+
+    @property
+    def panel(self) -> Panel | None:
+        screen = self.screen
+        if not (screen.showing and screen.view):
+            return None
+        return Panel(self._subjects.stored(screen.state.path), screen.showing, screen.view)
+
+    @property
+    def settled(self) -> bool:
+        """Whether no change from the browser is waiting its turn."""
+        return all(key == "controls" for key in self._changes.waiting)
+
+    @property
+    def code(self) -> str:
+        with self._changing:
+            showing = self.showing
+            return code_for(
+                self.origin, self._subjects.stored(showing.state.path), showing, self.view
+            )
+
+    @property
+    def error(self) -> str | None:
+        return problem.text if (problem := self.screen.problem) else None
+
+    @property
+    def showing(self) -> Showing:
+        """What is on screen, from the file as it is now. Raises why, if there is nothing."""
+        self.require_open()
+        with self._changing:
+            self._catch_up()
+            if self.screen.showing is None:
+                assert self._failure is not None
+                raise self._failure.with_traceback(None)
+            return self.screen.showing
+
+    @property
+    def view(self) -> View:
+        return view_named(self.showing.state.view)
+
+    @property
+    def data(self) -> xr.DataArray | None:
+        """A new lazy array each time, so that loading it pins no memory here."""
+        showing = self.showing
+        return None if showing.array is None else showing.select(showing.array)
+
+    def require_open(self) -> None:
+        if self.scheduler.closed:
+            raise ArgumentError("This explorer is closed. Call h5loupe.explore for a new one.")
+
+    def subscribe(self, listener: Callable[[Screen], None]) -> None:
+        """Call `listener` with each new screen, on whichever thread made it, one at a time."""
+        self._listeners.append(listener)
+
+    def publish(self, **parts: Any) -> None:
+        """Change parts of the screen. With none, the listeners are told again how things stand."""
+        with self._publishing:
+            if parts and all(getattr(self.screen, name) == part for name, part in parts.items()):
+                return
+            self.screen = replace(self.screen, **parts)
+            outer, self._publisher = self._publisher, threading.get_ident()
+            try:
+                for listener in list(self._listeners):
+                    listener(self.screen)
+            finally:
+                self._publisher = outer
+
+    def report(self, error: Exception) -> None:
+        """Say why something was refused. The picture stays as it is."""
+        self.publish(problem=Problem.of(error))
+
+    def apply(self, change: Change) -> None:
+        """Make a change now. If it cannot be made, the screen says why."""
+        self.motion.halt()
+        self._carry_out(lambda: change)
+
+    def submit(self, change: Change) -> None:
+        """Make a change in the background."""
+        if change.path is not None:
+            self._changes.interrupt()
+        self._changes.submit(lambda: self.apply(change), change.path and "path", label="Opening")
+
+    def use(self, name: str, value: Any) -> None:
+        """The control of that name was given a value."""
+
+        def intent() -> Change | Task | None:
+            if any(slider.name == name for slider in self.screen.sliders):
+                return self.motion.slide(name, value)
+            self.motion.halt()
+            return panel.change(name, value) if (panel := self.panel) else None
+
+        self.intend(intent, ("control", name))
+
+    def react(self, gesture: Gesture, viewport: Viewport) -> None:
+        def intent() -> Change | Task | None:
+            if gesture["type"] == "step":
+                return self.motion.step(gesture["count"])
+            self.motion.halt()
+            view, showing = self.screen.view, self.screen.showing
+            return view.react(showing, gesture, viewport) if view and showing else None
+
+        self.intend(intent)
+
+    def intend(self, intent: Intent, key: Any = None) -> None:
+        """Queue a change that depends on the state that it will find."""
+        self._changes.submit(lambda: self._carry_out(intent), key, label="Opening")
+
+    def start(self, task: Task) -> None:
+        """Run long work. Its change is dropped if the subject is another by then."""
+        subject = self.screen.showing and self.screen.showing.subject
+
+        def run() -> None:
+            change = task.run()
+            self.intend(lambda: change if self._shows(subject) else None)
+
+        self._tasks.submit(run, task.label, label=task.label)
+
+    def preview(self, change: Change | Task | None) -> Showing | None:
+        """What `change` would show, if that is the same subject in the same view."""
+        showing = self.screen.showing
+        if showing and isinstance(change, Change) and not (change.path or change.view):
+            return advance(self._subjects, showing, change)
+        return None
+
+    def painted(self, showing: Showing, frame: Frame) -> None:
+        """A view has made a frame."""
+        with self._publishing:
+            if not self._shows(showing.subject) or showing.state.view != self.screen.state.view:
+                return
+            problem = self.screen.problem
+            solved = problem and problem.blocking and showing is self.screen.showing
+            self.publish(status=frame.status, problem=None if solved else problem)
+        if not frame.draft:
+            self._changes.submit(self._renew_controls, "controls")
+
+    def failed(self, showing: Showing, error: Exception) -> None:
+        """A view could not make its frame."""
+        with self._publishing:
+            if showing is self.screen.showing:
+                self.publish(problem=Problem.of(error, blocking=True), status="")
+
+    def cancel(self) -> None:
+        """Stop whatever is slow."""
+        painting = (stage := self.stage) is not None and stage.painting
+        self.motion.play(None)
+        self._tasks.cancel()
+        self._changes.cancel()
+        for job in self.scheduler.running():
+            if job.label:
+                job.cancelled.set()
+        if stage and painting:
+            stage.cancel()
+            self.publish(problem=Problem("Cancelled before the picture was complete.", True))
+
+    def retry(self, allowing: str = "") -> None:
+        """Read everything afresh, perhaps with one more folder allowed."""
+
+        def reload() -> None:
+            if store := self.store:
+                store.release()
+            self._reload(store.allowing(allowing) if store and allowing else self.origin)
+
+        self.intend(reload)
+
+    def watch(self) -> None:
+        """From now on, notice when the file changes."""
+        if self.store:
+            self._watcher.submit(self._look, delay=_WATCH_SECONDS)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Pause playback, and block until the screen has caught up with all changes."""
+        if self.scheduler.closed or self._publisher == threading.get_ident():
+            return True  # A listener would wait for itself.
+        self.motion.play(None)
+        self.intend(lambda: None)
+        return self.scheduler.wait(timeout)
+
+    def close(self) -> None:
+        self._listeners.clear()
+        self.scheduler.close()
+        for stage in self.stages.values():
+            stage.cancel()
+        self._subjects.release()
+        self._failure = None
+        self.screen = Screen(self.screen.state)
+
+    def _shows(self, subject: object) -> bool:
+        return (showing := self.screen.showing) is not None and showing.subject is subject
+
+    def _carry_out(self, intent: Intent) -> None:
+        with self._changing:
+            if self.scheduler.closed:
+                return
+            before = self.screen
+            try:
+                self._catch_up()
+                outcome = intent()
+                if isinstance(outcome, Task):
+                    self.start(outcome)
+                elif outcome:
+                    self._commit(outcome)
+            except CancelledError:
+                raise
+            except Error as error:
+                self.report(error)
+            if self.screen is before:
+                self.publish()  # A control that was used in vain goes back.
+
+    def _commit(self, change: Change) -> None:
+        state, showing = self.screen.state, self.screen.showing
+        if change.path is not None:
+            path = _joined("/", change.path)
+            if path != state.path or showing is None:
+                self._visit(path, change)
+                return
+        if showing is None:
+            raise ArgumentError(f"{state.path} cannot be shown: {self._failure}")
+        self._show(advance(self._subjects, showing, change), moving=change.moving)
+        if self.screen.state.settings.get(FOLLOW) and not showing.setting(FOLLOW):
+            self._go_to_last()
+        elif showing.setting(FOLLOW) and self.screen.state.axes != showing.axes:
+            self._commit(Change(settings={FOLLOW: None}))
+
+    def _visit(self, path: str, change: Change) -> None:
+        state = self._visited.get(path, ViewState(path))
+        try:
+            showing = restored(self._subjects, state)
+        except Error as error:
+            if isinstance(error, CancelledError) or not self._subjects.exists(path):
+                raise
+            self._show_failure(state, error)
+        else:
+            self._show(advance(self._subjects, showing, change))
+
+    def _show(self, showing: Showing, *, moving: bool = False) -> None:
+        before, view = self.screen, view_named(showing.state.view)
+        panel = Panel(self._subjects.stored(showing.state.path), showing, view)
+        parts = {"state": showing.state, "showing": showing, "view": view, "problem": None}
+        parts |= panel.parts(changing=before.changing)
+        if showing.state.path != before.state.path or view is not before.view:
+            parts |= {"status": "", "playing": None}
+        if not self._shows(showing.subject) or view is not before.view:
+            for stage in self.stages.values():
+                stage.cancel()
+        if showing.state.path != before.state.path:
+            self._leave(before.state)
+        try:
+            self.publish(**parts)
+        finally:
+            self.stages[view.pane].refresh(moving=moving)
+
+    def _show_failure(self, state: ViewState, error: Exception) -> None:
+        if state.path != self.screen.state.path:
+            self._leave(self.screen.state)
+        self._failure = error
+        blank = Screen(state, problem=Problem.of(error, blocking=True))
+        kept = {"revision": self.screen.revision, "changing": self.screen.changing}
+        self.publish(**vars(blank) | kept)
+
+    def _leave(self, state: ViewState) -> None:
+        self._tasks.cancel()
+        self._visited.pop(state.path, None)
+        self._visited[state.path] = state
+        if len(self._visited) > _REMEMBERED_PATHS:
+            del self._visited[next(iter(self._visited))]
+
+    def _renew_controls(self) -> None:
+        with self._changing:
+            if panel := self.panel:
+                self.publish(**panel.parts(changing=self.screen.changing))
+
+    def _go_to_last(self) -> None:
+        panel = self.panel
+        for slider in self.screen.sliders[:1] if panel else ():
+            last = panel and panel.change(slider.name, max(slider.count - slider.page, 0))
+            if showing := self.preview(last):
+                self._show(showing)
+
+    def _catch_up(self) -> None:
+        if self._subjects.are_stale():
+            self._reload(self.origin)
+
+    def _reload(self, origin: Origin) -> None:
+        state = self.screen.state
+        self._subjects = Subjects(origin)
+        try:
+            self._show(restored(self._subjects, state))
+            if state.settings.get(FOLLOW):
+                self._go_to_last()
+        except Error as error:
+            self._show_failure(state, error)
+        self.publish(revision=self.screen.revision + 1)
+
+    def _look(self) -> None:
+        try:
+            # A file that never rests would otherwise cancel every frame before it is done.
+            busy = (stage := self.stage) is not None and stage.painting
+            if self._subjects.are_stale() and not busy:
+                self.intend(lambda: None, "catch up")
+            self.publish(changing=self.store is not None and self.store.changing)
+        finally:
+            self.watch()
+
+    def _expect_progress(self) -> None:
+        self._progress.submit(self._show_progress, "tick", delay=0.1, yields=True)
+
+    def _show_progress(self) -> None:
+        jobs = [job for job in self.scheduler.running() if job.label]
+        slow = [job for job in jobs if time.monotonic() - job.started > _SLOW_SECONDS]
+        job = max(slow, key=lambda job: job.fraction is not None, default=None)
+        self.publish(progress=job and Progress(job.label, job.fraction))
+        if jobs:
+            self._expect_progress()
+
+
+def _joined(base: str, path: object) -> str:
+    if not isinstance(path, str):
+        raise PathError(f"A path is text, such as '/images', not {type(path).__name__}.")
+    return join(base, path)

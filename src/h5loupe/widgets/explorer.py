@@ -1,0 +1,233 @@
+"""`explore`, and the widget that it returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import ipywidgets as widgets
+import traitlets
+
+from h5loupe.errors import ArgumentError
+from h5loupe.render.text import printable
+from h5loupe.state import export
+from h5loupe.state.screen import Screen
+from h5loupe.state.session import Session
+from h5loupe.state.snapshot import Snapshot, snapshot_of
+from h5loupe.state.view_state import Change
+from h5loupe.widgets.bar import Bar
+from h5loupe.widgets.kit import Kit
+from h5loupe.widgets.saving import SaveRow
+from h5loupe.widgets.sidebar import sidebar
+from h5loupe.widgets.workspace import Workspace
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+
+def explore(
+    target: Any,
+    path: str | None = None,
+    selection: str | None = None,
+    *,
+    view: str | None = None,
+    allow: Sequence[str | os.PathLike[str]] = (),
+    encoding: str = "utf-8",
+    storage_options: Mapping[str, Any] | None = None,
+    height: int | Literal["fill"] = 620,
+) -> Explorer:
+    """Show a file, opened on the dataset that it declares or on the likeliest one.
+
+    `target` is a path, a URL, an h5loupe node, an h5py or xarray object, or an array. `selection`
+    is the text of the Slice box, and `view` one of grid, image, line, table and text. `allow`,
+    `encoding` and `storage_options` are those of `h5loupe.open`. `height` is in pixels, or "fill"
+    for the whole window.
+
+    >>> import h5loupe
+    >>> ex = h5loupe.explore(h5loupe.demo_file(), "/volume", "24")
+    >>> ex.view, ex.data.shape
+    ('image', (96, 96))
+    >>> ex.close()
+    """
+    if height != "fill" and not (isinstance(height, int) and height >= 240):
+        raise ArgumentError(f"height must be at least 240 pixels, or 'fill', not {height!r}.")
+    options = {"allow": allow, "encoding": encoding, "storage_options": storage_options}
+    return Explorer(Session(target, path, selection, view, **options), height)
+
+
+class _Steering(traitlets.TraitType[Any, Any]):
+    """A trait that always says what is on screen. Assigning to it asks the session for a change."""
+
+    def __set__(self, explorer: Any, value: Any) -> None:
+        explorer._steer(Change(**{str(self.name): self._validate(explorer, value)}))
+
+
+class _Text(_Steering, traitlets.Unicode[str, str]):
+    pass
+
+
+class _Indices(_Steering, traitlets.List[int]):
+    pass
+
+
+class Explorer(widgets.Box):
+    """The widget that `explore` returns. It works with or without a browser.
+
+    `path`, `selection`, `view` and `picked` can be set and observed. A value that cannot be shown
+    changes nothing, and `error` says why.
+
+    >>> import h5loupe
+    >>> ex = h5loupe.explore(h5loupe.demo_file())
+    >>> ex.path = "/volume"
+    >>> ex.selection = "3, 10:20, ::2"
+    >>> ex.data.shape, ex.error
+    ((10, 48), None)
+    >>> ex.selection = "three"
+    >>> ex.selection, ex.error
+    ('3, 10:20, ::2', "'three' is not a slice. ...")
+    >>> ex.close()
+    """
+
+    path = _Text(help="The object that is shown.")
+    selection = _Text(help="The text of the Slice box.")
+    view = _Text(help="grid, image, line, table or text, and summary for a group.")
+    picked = _Indices(traitlets.CInt(), help="The indices of the marked samples.")
+    error = traitlets.Unicode(None, allow_none=True, read_only=True, help="The message on screen.")
+
+    def __init__(self, session: Session, height: int | Literal["fill"]) -> None:
+        self._session = session
+        self._kit = kit = Kit()
+        self._saving: SaveRow | None = None
+        self._bar = kit.adopt(Bar(session, self._toggle_saving, layout=kit.layout))
+        self._workspace = Workspace(kit, session)
+        side = kit.adopt(sidebar(session))
+        self._body = kit.make(widgets.Box, "h5-body", children=(side, self._workspace.box))
+        super().__init__(
+            children=(self._bar, self._body),
+            layout=kit.adopt(widgets.Layout(height=None if height == "fill" else f"{height}px")),
+            _dom_classes=("h5loupe", "h5-fill") if height == "fill" else ("h5loupe",),
+        )
+        session.subscribe(self._show)
+        session.publish()
+        session.watch()
+
+    @property
+    def data(self) -> xr.DataArray | None:
+        """What is on screen, as a lazy `xarray.DataArray`. None for a group.
+
+        >>> import h5loupe
+        >>> ex = h5loupe.explore(h5loupe.demo_file(), "/volume", "0, :4")
+        >>> ex.data.sizes
+        Frozen({'y': 4, 'x': 96})
+        >>> ex.close()
+        """
+        return self._session.data
+
+    @property
+    def code(self) -> str:
+        """Python that leaves the values of `data` in a variable `data`.
+
+        >>> import h5loupe
+        >>> ex = h5loupe.explore(h5loupe.demo_file(), "/volume", "0, :4")
+        >>> print(ex.code)
+        import h5loupe
+        <BLANKLINE>
+        f = h5loupe.open('...')
+        data = f['/volume'].to_xarray()[0, 0:4]
+        >>> ex.close()
+        """
+        return self._session.code
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Pause playback, and block until all reads are done. False if `timeout` seconds pass.
+
+        >>> import h5loupe
+        >>> ex = h5loupe.explore(h5loupe.demo_file())
+        >>> ex.wait(), ex.error
+        (True, None)
+        >>> ex.close()
+        """
+        return self._session.wait(timeout)
+
+    def figure(self) -> Figure:
+        """The view as a matplotlib figure. pyplot is not involved.
+
+        >>> import h5loupe
+        >>> ex = h5loupe.explore(h5loupe.demo_file(), "/terrain/elevation")
+        >>> len(ex.figure().axes[0].images)
+        1
+        >>> ex.close()
+        """
+        return self._session.view.figure(self._session.showing)
+
+    def snapshot(self) -> Snapshot:
+        """A static output of the view, which a saved or converted notebook keeps.
+
+        >>> import h5loupe
+        >>> ex = h5loupe.explore(h5loupe.demo_file(), "/volume", "24")
+        >>> ex.snapshot()
+        <Snapshot of /volume [24], image view>
+        >>> ex.close()
+        """
+        return snapshot_of(self._session.showing, self._session.view)
+
+    def save(self, filename: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the picture (`.png`, `.svg`) or the values (`.npy`, `.csv`).
+
+        >>> import h5loupe, tempfile
+        >>> ex = h5loupe.explore([[1, 2], [3, 4]])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ex.save(f"{folder}/small.npy").name
+        'small.npy'
+        >>> ex.close()
+        """
+        session = self._session
+        return export.save(session.showing, session.view, filename, overwrite=overwrite)
+
+    def close(self) -> None:
+        """Remove the explorer, and free its widgets, threads and cached data.
+
+        >>> import h5loupe
+        >>> h5loupe.explore([1, 2, 3]).close()
+        """
+        if getattr(self, "comm", None) is not None:
+            self._session.close()
+            super().close()
+            self._kit.close()
+
+    def __enter__(self) -> Explorer:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        place = f"{self._session.outline.name}:{self.path}"
+        return printable(f"<Explorer {place} [{self.selection}], {self.view} view>")
+
+    def _steer(self, change: Change) -> None:
+        self._session.require_open()
+        self._session.apply(change)
+
+    def _show(self, screen: Screen) -> None:
+        self._bar.show(screen)
+        self._workspace.show(screen)
+        state = screen.state
+        if self._saving and state.path != self.path:
+            self._saving.suggest(state.path)
+        # Observers run last, and see all traits at their new values.
+        with self.hold_trait_notifications():
+            for name in ("path", "selection", "view"):
+                self.set_trait(name, getattr(state, name))
+            self.set_trait("picked", list(state.picked))
+            self.set_trait("error", screen.problem and screen.problem.text)
+
+    def _toggle_saving(self) -> None:
+        if self._saving is None:
+            self._saving = SaveRow(self._kit, self._session)
+        self._saving.suggest(self.path)
+        row = () if self._saving.box in self.children else (self._saving.box,)
+        self.children = (self._bar, *row, self._body)

@@ -1,0 +1,75 @@
+"""Makes the stock widgets of one explorer, and closes them again."""
+
+import html
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import ipywidgets as widgets
+
+Made = TypeVar("Made", bound=widgets.DOMWidget)
+
+
+class Kit:
+    """Left alone, each widget opens two more for its layout and its style. Ours share them."""
+
+    def __init__(self) -> None:
+        self.layout = widgets.Layout()
+        self._styles: dict[type, widgets.Widget] = {}
+        self._open: set[widgets.Widget] = set()
+        self._writing = threading.local()
+
+    def make(self, kind: type[Made], css: str = "", **traits: Any) -> Made:
+        if style := getattr(kind, "style", None):
+            if style.klass not in self._styles:
+                self._styles[style.klass] = style.klass()
+            traits["style"] = self._styles[style.klass]
+        return self.adopt(kind(layout=self.layout, _dom_classes=css.split(), **traits))
+
+    def button(self, text: str, action: Callable[[], object], css: str = "", **traits: Any) -> Any:
+        button = self.make(widgets.Button, css, description=text, **traits)
+        button.on_click(lambda _: action())
+        return button
+
+    def adopt(self, widget: Made) -> Made:
+        self._open.add(widget)
+        return widget
+
+    def write(self, widget: widgets.Widget, **traits: Any) -> None:
+        """Set those traits that differ, in a way that `on_input` does not take for the user."""
+        self._writing.active = True
+        try:
+            for name, value in traits.items():
+                if getattr(widget, name) != value:
+                    setattr(widget, name, value)
+        finally:
+            self._writing.active = False
+
+    def on_input(self, widget: widgets.Widget, action: Callable[[Any], object]) -> None:
+        def changed(change: Any) -> None:
+            if not getattr(self._writing, "active", False):
+                action(change.new)
+
+        widget.observe(changed, "value")
+
+    def discard(self, widget: widgets.Widget) -> None:
+        """Close a widget and what it holds: a box leaves its children open."""
+        self._open.discard(widget)
+        for child in getattr(widget, "children", ()):
+            self.discard(child)
+        shared = (self.layout, *self._styles.values())
+        for part in (widget, getattr(widget, "layout", None), getattr(widget, "style", None)):
+            if part is not None and part not in shared:
+                part.close()
+
+    def close(self) -> None:
+        while self._open:
+            self.discard(self._open.pop())
+        for shared in (self.layout, *self._styles.values()):
+            shared.close()
+
+
+def span(text: str, css: str = "", role: str = "") -> str:
+    """`text` as HTML that shows it and does nothing else."""
+    attributes = (f' class="{css}"' if css else "") + (f' role="{role}"' if role else "")
+    return f"<span{attributes}>{html.escape(text)}</span>" if text else ""
