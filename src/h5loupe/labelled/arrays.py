@@ -3,8 +3,10 @@
 Besides xarray's usual keys, `.encoding` carries what views need:
 
     preferred_chunks   dimension -> stored chunk length; absent unless the dataset is chunked
+    chunksizes         the same as a tuple; the engine merges only preferred_chunks
     h5loupe_type       the DataType of the elements before CF decoding
     h5loupe_source     (store, path)
+    h5loupe_stored_axes  the stored axis of each dimension, if only their order differs
     h5loupe_notes      sentences: how the array differs from what is stored, then the problems
     h5loupe_problems   sentences: what the file declares that had to be ignored
     h5loupe_errors     the path of a dataset of uncertainties of the same shape, if there is one
@@ -18,10 +20,10 @@ import numpy as np
 import xarray as xr
 
 from h5loupe.labelled.attributes import numbers, text
+from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.cf import FILLS, PACKING, decode_cf
-from h5loupe.labelled.conventions.base import find
 from h5loupe.labelled.conventions.registry import interpret
-from h5loupe.labelled.freshness import Guard, Guarded, Held
+from h5loupe.labelled.freshness import Guard, Guarded, Watch
 from h5loupe.labelled.lazy import lazy_variable
 from h5loupe.labelled.reading import Coordinate, Reading
 from h5loupe.reader.paths import join, parent
@@ -38,7 +40,7 @@ def to_dataarray(
     store: Store, path: str, *, decode: bool = True, warn: bool = False
 ) -> xr.DataArray:
     """With `decode=False` the values and axes are the stored ones, but still named."""
-    array = _build(store, path, decode=decode)
+    array = _build(Catalogue(store), path, Watch(store, decode, _LONGEST_INDEX))
     if warn:
         warn_of_problems(path, array.variable)
     return array
@@ -46,11 +48,12 @@ def to_dataarray(
 
 def exact_integers(store: Store, path: str) -> tuple[xr.DataArray, tuple[int, ...]] | None:
     """Integers that `to_dataarray` turns into floats only to mask them, and their fill values."""
-    reading = interpret(store, path)
+    file, watch = Catalogue(store), Watch(store, True, _LONGEST_INDEX)
+    reading = interpret(file, path)
     fills = [fill for name in FILLS for fill in numbers(reading.attrs.get(name))]
     if reading.dtype.kind not in "iu" or not fills or reading.attrs.keys() & PACKING:
         return None
-    array = _build(store, path, decode=True, ignoring=FILLS)
+    array = _build(file, path, watch, ignoring=FILLS)
     if array.dtype.kind not in "iu":  # times
         return None
     whole = [int(fill) for fill in fills if fill % 1 == 0]
@@ -73,6 +76,8 @@ def as_variable(store: Store, reading: Reading, dims: Sequence[str], guard: Guar
         "h5loupe_problems": reading.problems,
         **reading.encoding,
     }
+    if (stored_axes := reading.stored_axes) is not None:
+        variable.encoding["h5loupe_stored_axes"] = stored_axes
     if reading.chunks:
         variable.encoding["chunksizes"] = reading.chunks
         variable.encoding["preferred_chunks"] = dict(zip(dims, reading.chunks, strict=True))
@@ -94,13 +99,12 @@ def warn_of_problems(path: str, variable: xr.Variable) -> None:
 
 
 def _build(
-    store: Store, path: str, *, decode: bool, ignoring: tuple[str, ...] = ()
+    file: Catalogue, path: str, watch: Watch, ignoring: tuple[str, ...] = ()
 ) -> xr.DataArray:
-    revision = store.revision()
-    held = Held(_LONGEST_INDEX)
-    reading = held.readable(interpret(store, path, decode=decode))
-    auxiliary = _auxiliary(store, reading, held) if decode else []
-    guard = Guard(store, revision, [reading, *(c.reading for c in auxiliary)], held, decode)
+    store, decode = file.store, watch.decode
+    reading = watch.interpret(file, path)
+    auxiliary = _auxiliary(file, reading, watch) if decode else []
+    guard = Guard(watch, [reading, *(coord.reading for coord in auxiliary)])
 
     dims: list[str] = []
     for dim in reading.dims:
@@ -132,15 +136,15 @@ def _build(
     return array
 
 
-def _auxiliary(store: Store, reading: Reading, held: Held) -> list[Coordinate]:
+def _auxiliary(file: Catalogue, reading: Reading, watch: Watch) -> list[Coordinate]:
     """The variables that CF's @coordinates names, such as a latitude for every pixel."""
     coords = []
     names = dict.fromkeys((text(reading.attrs.get("coordinates")) or "").split())
     for name in [name for name in names if name not in reading.dims]:
-        info = find(store, join(parent(reading.path), name))
+        info = file.find(join(parent(reading.path), name))
         if info is None or info.shape is None or info.path == reading.path:
             continue
-        other = held.readable(interpret(store, info.path))
+        other = watch.interpret(file, info.path)
         count = len(other.dims) - (other.dtype == "S1" and other.dims[-1:] != reading.dims[-1:])
         sizes = list(zip(reading.labels, reading.shape, strict=True))
         own = list(zip(other.labels, other.shape, strict=True))[: max(count, 0)]

@@ -8,19 +8,19 @@ from typing import Any
 
 import xarray as xr
 
-from h5loupe.errors import ArgumentError, CancelledError, ChangedError, Error
+from h5loupe.errors import ArgumentError, Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.arrays import as_variable, unused_name, warn_of_problems
+from h5loupe.labelled.catalogue import FATAL, Catalogue
 from h5loupe.labelled.cf import decode_cf
 from h5loupe.labelled.chunking import merged_block
 from h5loupe.labelled.conventions.registry import (
     child_order,
     group_attributes,
     hidden_names,
-    interpret,
 )
 from h5loupe.labelled.dimensions import Dimension, Layout, is_index, lay_out
-from h5loupe.labelled.freshness import Guard, Held
+from h5loupe.labelled.freshness import Guard, Watch
 from h5loupe.labelled.reading import Reading
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.paths import join
@@ -52,8 +52,8 @@ class Opener:
     ) -> None:
         self._store, self._decode, self._cf_options = store, decode, cf_options
         self._dropped = frozenset(dropped)
-        self._revision = store.revision()
-        self._held = Held(_LONGEST_INDEX)
+        self._watch = Watch(store, decode, _LONGEST_INDEX)
+        self._file = Catalogue(store)
         self._interpreted: dict[str, Reading] = {}
 
     def dataset(self, group: str) -> xr.Dataset:
@@ -78,7 +78,7 @@ class Opener:
                 try:
                     datasets[place.key], dimensions, subgroups = self._open(place)
                 except Error as error:
-                    if place.key == "/" or isinstance(error, CancelledError | ChangedError):
+                    if place.key == "/" or isinstance(error, FATAL):
                         raise
                     _leave_out(info.path, error)
                     continue
@@ -87,9 +87,8 @@ class Opener:
         return datasets
 
     def _group(self, path: str) -> NodeInfo:
-        info = self._store.describe(path)
-        if info.error is not None:
-            raise info.error
+        info = self._file.describe(path)
+        _report_unreadable_attributes(self._file, path)
         if info.kind != "group":
             raise ArgumentError(
                 f"{path} is a {info.kind}, not a group. Pass the group that holds it, "
@@ -103,14 +102,10 @@ class Opener:
         readings = {
             r.path: r for info in infos if info.kind == "dataset" and (r := self._read(info))
         }
-        layout = lay_out(list(readings.values()), place.dimensions, self._held)
+        layout = lay_out(list(readings.values()), place.dimensions, self._watch)
         self._interpreted.update(readings)
         variables, coords = self._variables(layout, place.dimensions)
-        try:
-            attrs = group_attributes(store, group)
-        except Error as error:
-            attrs = {}
-            _leave_out(f"{group}@*", error)
+        attrs = group_attributes(self._file, group)
         if self._decode:
             variables, attrs, named = decode_cf(variables, attrs, **self._cf_options)
             coords |= named
@@ -133,35 +128,33 @@ class Opener:
 
     def _members(self, group: NodeInfo) -> list[NodeInfo]:
         """Described in a few large requests, which answer the later ones about each member."""
-        store = self._store
-        if not group.child_count:
-            return []
-        names = dict.fromkeys(store.names(group.path))
-        first = [name for name in child_order(store, group.path) or () if name in names]
-        hidden = hidden_names(group.path)
-        shown = [name for name in dict.fromkeys([*first, *names]) if name not in hidden]
-        infos = store.describe_many([join(group.path, name) for name in shown])
-        infos = [info for info in infos if info.kind == "group" or info.name not in self._dropped]
-        attributed = [info.path for info in infos if info.attribute_count]
-        for path, attributes in zip(attributed, store.attributes_many(attributed), strict=True):
-            for name, error in attributes.errors.items():
-                _leave_out(f"{path}@{name}", error)
-        store.storage_many([info.path for info in infos if info.shape])
+        file, hidden = self._file, hidden_names(group.path)
+        order = {name: n for n, name in enumerate(child_order(file, group.path) or ())}
+        infos = [
+            info
+            for info in sorted(
+                file.members(group.path), key=lambda i: order.get(i.name, len(order))
+            )
+            if info.name not in hidden and (info.kind == "group" or info.name not in self._dropped)
+        ]
+        file.load_attributes(infos)
+        file.load_storage(infos)
         for info in infos:
             if info.error is not None:
                 _leave_out(info.path, info.error)
+            _report_unreadable_attributes(file, info.path)
         return infos
 
     def _read(self, info: NodeInfo) -> Reading | None:
         checkpoint()
         try:
-            reading = interpret(self._store, info.path, decode=self._decode)
+            reading = self._watch.interpret(self._file, info.path)
             if reading.is_placeholder or reading.name in self._dropped:
                 return None
             if is_index(reading):  # xarray is about to load it, and must not fail on it
-                self._held.digest(reading, reading.shape[0])
-            return self._held.readable(reading)
-        except (CancelledError, ChangedError):
+                self._watch.digest(reading, reading.shape[0])
+            return reading
+        except FATAL:
             raise
         except Error as error:
             _leave_out(info.path, error)
@@ -217,7 +210,7 @@ class Opener:
         )
         paths = dict.fromkeys([member.path, *(lent.owner for lent in lenders if lent.index)])
         readings = [self._interpreted[path] for path in paths]
-        return Guard(self._store, self._revision, readings, self._held, self._decode)
+        return Guard(self._watch, readings)
 
 
 def _children(
@@ -247,6 +240,11 @@ def _merge_chunks(variable: xr.Variable) -> None:
     # xarray warns when a user's chunks split these, so it is not told of axes that are whole.
     axes = zip(variable.dims, block, variable.shape, strict=True)
     encoding["preferred_chunks"] = {dim: size for dim, size, length in axes if size < length}
+
+
+def _report_unreadable_attributes(file: Catalogue, path: str) -> None:
+    for name, error in file.attribute_errors(path).items():
+        _leave_out(f"{path}@{name}", error)
 
 
 def _leave_out(path: str, reason: object) -> None:

@@ -4,14 +4,12 @@ import heapq
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from h5loupe.errors import Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.attributes import number, text
-from h5loupe.labelled.conventions.base import attributes_at
+from h5loupe.labelled.catalogue import FATAL, Catalogue
 from h5loupe.labelled.conventions.registry import declared_default, hidden_names
-from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 
 _GROUPS, _NODES = 40, 600
@@ -32,29 +30,30 @@ _SIDE_NAMES = re.compile(
 
 def default_path(store: Store, path: str = "/") -> str:
     """A dataset, or a group where that says more: a model, or one member for each sample."""
-    if store.describe(path).kind != "group":
+    file = Catalogue(store)
+    info = file.find(path) or store.describe(path)  # which explains an unknown path
+    if info.kind != "group":
         return path
-    if declared := declared_default(store, path):
+    if declared := declared_default(file, path):
         return declared
-    finalists = heapq.nlargest(_FINALISTS, _candidates(store, path), key=lambda found: found[0])
-    with suppress(Error):
-        store.attributes_many([info.path for _, info in finalists if info.attribute_count])
-    best = max(finalists, key=lambda found: found[0] + _role(store, found[1]), default=None)
+    finalists = heapq.nlargest(_FINALISTS, _candidates(file, path), key=lambda found: found[0])
+    file.load_attributes([info for _, info in finalists])
+    best = max(finalists, key=lambda found: found[0] + _role(file, found[1]), default=None)
     return best[1].path if best else path
 
 
-def _candidates(store: Store, path: str) -> Iterator[tuple[float, NodeInfo]]:
+def _candidates(file: Catalogue, path: str) -> Iterator[tuple[float, NodeInfo]]:
     """Breadth first, so that what lies near the top is always seen."""
-    groups = [store.describe(path)]
+    groups = [file.describe(path)]
     entered = {groups[0].identity}
     seen = 0
     for count, group in enumerate(groups):
         if count == _GROUPS or seen >= _NODES:
             return
         is_collection = group.child_count > _MEMBERS
-        members = _members(store, group, _SAMPLE if is_collection else _MEMBERS)
+        members = _members(file, group, _SAMPLE if is_collection else _MEMBERS)
         if is_collection and not _are_alike(members):
-            is_collection, members = False, _members(store, group, _MEMBERS)
+            is_collection, members = False, _members(file, group, _MEMBERS)
         seen += len(members)
         if is_collection or (len(members) >= 2 * _SAMPLE and _are_pictures(members)):
             size = max(math.prod(member.shape or (1,)) for member in members)
@@ -68,11 +67,12 @@ def _candidates(store: Store, path: str) -> Iterator[tuple[float, NodeInfo]]:
                 groups.append(member)
 
 
-def _members(store: Store, group: NodeInfo, limit: int) -> list[NodeInfo]:
+def _members(file: Catalogue, group: NodeInfo, limit: int) -> list[NodeInfo]:
+    hidden = hidden_names(group.path)
     try:
-        names = store.names(group.path, limit if group.child_count > limit else None)
-        hidden = hidden_names(group.path)
-        return store.describe_many([join(group.path, name) for name in names if name not in hidden])
+        return [member for member in file.members(group.path, limit) if member.name not in hidden]
+    except FATAL:
+        raise
     except Error:
         return []
 
@@ -106,9 +106,9 @@ def _appeal(info: NodeInfo) -> float:
     return score + 2 * bool(_MAIN_NAMES.search(path)) - 4 * bool(_SIDE_NAMES.search(path))
 
 
-def _role(store: Store, info: NodeInfo) -> float:
+def _role(file: Catalogue, info: NodeInfo) -> float:
     """What attributes say about a dataset's part in the file."""
-    attrs = attributes_at(store, info.path)
+    attrs = file.attributes(info.path)
     kind = text(attrs.get("CLASS"))
     if kind in ("DIMENSION_SCALE", "PALETTE") or number(attrs.get("MATLAB_empty")):
         return -50

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from h5loupe.labelled.freshness import Held
+from h5loupe.labelled.freshness import Watch
 from h5loupe.labelled.reading import Reading
 
 
@@ -28,9 +28,9 @@ class Layout:
     """Also the inherited ones."""
 
 
-def lay_out(members: list[Reading], inherited: Mapping[str, Dimension], held: Held) -> Layout:
+def lay_out(members: list[Reading], inherited: Mapping[str, Dimension], watch: Watch) -> Layout:
     members = _adopt_coordinates(members)
-    namer = _Namer(members, inherited, held)
+    namer = _Namer(members, inherited, watch)
     # Indexes first: a dimension keeps its name for the coordinate that is called so.
     placed = {m.path: namer.place(m) for m in sorted(members, key=lambda m: not is_index(m))}
     return Layout([placed[member.path] for member in members], namer.dimensions)
@@ -64,11 +64,11 @@ def _adopt_coordinates(members: list[Reading]) -> list[Reading]:
 
 class _Namer:
     def __init__(
-        self, members: list[Reading], inherited: Mapping[str, Dimension], held: Held
+        self, members: list[Reading], inherited: Mapping[str, Dimension], watch: Watch
     ) -> None:
         self.dimensions = dict(inherited)
         self._by_name = {member.name: member for member in members}
-        self._held = held
+        self._watch = watch
 
     def place(self, member: Reading) -> Reading:
         indexes = {axis: coord.reading for axis, coord in member.indexes.items()}
@@ -110,8 +110,8 @@ class _Namer:
         meaning = ("units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value")
         length = one.shape[0]
         return (
-            length <= self._held.longest
+            length <= self._watch.longest
             and one.dtype == other.dtype
             and all(str(one.attrs.get(key)) == str(other.attrs.get(key)) for key in meaning)
-            and self._held.digest(one, length) == self._held.digest(other, length)
+            and self._watch.digest(one, length) == self._watch.digest(other, length)
         )

@@ -82,4 +82,4 @@ def _opener(
     store = Store(target, allow=allow, encoding=encoding, storage_options=storage_options)
     dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables or ()
     opener = Opener(store, decode=decode, dropped=dropped, cf_options=cf_options)
-    return opener, join("/", group or "/")
+    return opener, join(store.start, group or ".")

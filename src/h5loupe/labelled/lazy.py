@@ -23,6 +23,27 @@ def lazy_variable(
     return xr.Variable(tuple(dims), values, fastpath=True)
 
 
+def is_untouched(array: xr.DataArray) -> bool:
+    """Whether it is still lazy and has not been indexed or transposed.
+
+    Only then does position n mean position n of the dataset that its encoding names.
+    """
+    values: Any = array.variable._data
+    while not isinstance(values, _LazyArray):
+        if isinstance(values, indexing.LazilyIndexedArray):
+            axes = zip(values.key.tuple, values.array.shape, strict=True)
+            if not all(isinstance(i, slice) and range(n)[i] == range(n) for i, n in axes):
+                return False
+        elif (
+            isinstance(values, indexing.LazilyVectorizedIndexedArray)
+            or not isinstance(values, indexing.ExplicitlyIndexed)
+            or not hasattr(values, "array")
+        ):
+            return False
+        values = values.array
+    return True
+
+
 class _LazyArray(BackendArray):
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], read: Read) -> None:
         self.shape, self.dtype, self.read = shape, dtype, read

@@ -10,7 +10,6 @@ import numpy as np
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import ConversionError
 from h5loupe.hdf5.records import NodeInfo
-from h5loupe.labelled.attributes import simplified
 from h5loupe.reader.store import Store
 
 Key = tuple[slice | np.ndarray, ...]
@@ -67,6 +66,14 @@ class Reading:
         """Whether pandas can make an index of such values."""
         return self.type.kind == "string" or self.dtype.char in "?bBhHiIlLqQfdMm"
 
+    @property
+    def stored_axes(self) -> tuple[int, ...] | None:
+        """The stored axis behind each one, if the values are the stored ones up to that order."""
+        read, order = self.read, tuple(range(len(self.shape)))
+        if isinstance(read, _Transposed):
+            read, order = read.read, read.order
+        return order if isinstance(read, _Stored) and not self.type.shape else None
+
     def whole(self) -> np.ndarray:
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
@@ -102,18 +109,16 @@ class Reading:
         )
 
 
-def stored_reading(store: Store, path: str) -> Reading:
-    """A dataset as it is stored, before any convention."""
-    info = store.describe(path)
-    if info.error is not None:
-        raise info.error
+def stored_reading(
+    store: Store, info: NodeInfo, attrs: Mapping[str, Any], chunks: tuple[int, ...] | None
+) -> Reading:
+    path = info.path
     if info.kind != "dataset" or info.type is None:
         raise ConversionError(f"{path} is a {info.kind}, not a dataset. Choose a dataset.")
     if info.shape is None:
         raise ConversionError(f"{path} has a null dataspace: it has attributes but no values.")
     element = info.type.numpy
     shape = info.shape + element.shape
-    chunks = store.storage(path).chunks if info.shape else None
     return Reading(
         path=path,
         name=info.name,
@@ -122,16 +127,9 @@ def stored_reading(store: Store, path: str) -> Reading:
         shape=shape,
         read=_Stored(path, store, info),
         labels=(None,) * len(shape),
-        attrs=attributes_of(store, info),
+        attrs=attrs,
         chunks=chunks and chunks + element.shape,
     )
-
-
-def attributes_of(store: Store, info: NodeInfo) -> dict[str, Any]:
-    """The readable attributes, at no cost where there are none."""
-    if not info.attribute_count:
-        return {}
-    return {name: simplified(value) for name, value in store.attributes(info.path).readable.items()}
 
 
 def is_unnamed(dim: Hashable) -> bool:

@@ -3,15 +3,15 @@
 import json
 
 from h5loupe.labelled.attributes import text, texts
+from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.conventions.base import Convention, MalformedError
 from h5loupe.labelled.reading import Reading
-from h5loupe.reader.store import Store
 
 
 class Axistags(Convention):
     name = "axistags"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
         if "axistags" not in reading.attrs:
             return reading
         try:

@@ -8,9 +8,9 @@ import numpy as np
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import ReadError
 from h5loupe.labelled.attributes import items, text
-from h5loupe.labelled.conventions.base import Convention, MalformedError, find
-from h5loupe.labelled.reading import Key, Read, Reading, stored_reading
-from h5loupe.reader.store import Store
+from h5loupe.labelled.catalogue import Catalogue
+from h5loupe.labelled.conventions.base import Convention, MalformedError
+from h5loupe.labelled.reading import Key, Read, Reading
 
 _PALETTE_ENTRIES = 2**16
 _CHECKED_PIXELS = 2**20
@@ -19,7 +19,7 @@ _CHECKED_PIXELS = 2**20
 class Hdf5Image(Convention):
     name = "an HDF5 image"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
         if text(reading.attrs.get("CLASS")) != "IMAGE":
             return reading
         shape = reading.shape
@@ -36,24 +36,24 @@ class Hdf5Image(Convention):
             raise MalformedError(f"its shape {shape} contradicts {interlace}.")
         return reading.named((None, "y", "x"))
 
-    def decode(self, store: Store, reading: Reading) -> Reading:
+    def decode(self, file: Catalogue, reading: Reading) -> Reading:
         if text(reading.attrs.get("CLASS")) != "IMAGE":
             return reading
         if reading.labels == ("channel", "y", "x"):
             reading = reading.transposed((1, 2, 0)).noting("Colour planes are read as pixels.")
         subclass = text(reading.attrs.get("IMAGE_SUBCLASS"))
         if subclass == "IMAGE_INDEXED" or (not subclass and "PALETTE" in reading.attrs):
-            return _coloured(store, reading)
+            return _coloured(file, reading)
         return reading
 
 
-def _coloured(store: Store, reading: Reading) -> Reading:
+def _coloured(file: Catalogue, reading: Reading) -> Reading:
     references = items(reading.attrs.get("PALETTE"))
     if "PALETTE" not in reading.attrs or "channel" in reading.labels:
         return reading
-    if not references or not (path := text(references[0])) or not find(store, path):
+    if not references or not (path := text(references[0])) or not file.find(path):
         raise MalformedError("its palette is missing.")
-    palette = stored_reading(store, path)
+    palette = file.reading(path)
     if palette.shape[1:] not in ((3,), (4,)) or not 0 < palette.shape[0] <= _PALETTE_ENTRIES:
         raise MalformedError(f"the palette {path} has shape {palette.shape}, not (entries, 3).")
     if (model := text(palette.attrs.get("PAL_COLORMODEL"))) not in (None, "RGB"):

@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 
 from h5loupe.labelled.attributes import text, texts
-from h5loupe.labelled.conventions.base import Convention, attributes_at, find
+from h5loupe.labelled.catalogue import Catalogue
+from h5loupe.labelled.conventions.base import Convention
 from h5loupe.labelled.reading import Reading
 from h5loupe.reader.paths import join, parent
-from h5loupe.reader.store import Store
 
 _KERAS_3_WEIGHT = re.compile(r"(?:/.*)?/layers/(?:.*/)?([^/]+)/vars/(\d+)")
 _KERAS_2_WEIGHT = re.compile(r"(\w*kernel|embeddings)(?::\d+)?")
@@ -18,32 +18,31 @@ _MOST_LAYERS = 5000
 class Keras(Convention):
     name = "Keras weights"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
-        weight = _keras_3_weight(reading) or _keras_2_weight(store, reading)
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
+        weight = _keras_3_weight(reading) or _keras_2_weight(file, reading)
         labels = weight and _axes(*weight, len(reading.shape))
         return reading.named(labels) if labels else reading
 
-    def default_path(self, store: Store, group: str) -> str | None:
+    def default_path(self, file: Catalogue, group: str) -> str | None:
         """The group of layers, whose summary is the model's."""
         for path in (group, join(group, "model_weights")):
-            if _layer_names(store, path):
+            if _layer_names(file, path):
                 return path
         layers = join(group, "layers")
-        return layers if _holds_keras_3_layers(store, layers) else None
+        return layers if _holds_keras_3_layers(file, layers) else None
 
-    def child_order(self, store: Store, group: str) -> tuple[str, ...] | None:
-        if names := _layer_names(store, group):
+    def child_order(self, file: Catalogue, group: str) -> tuple[str, ...] | None:
+        if names := _layer_names(file, group):
             return names
-        if not _holds_keras_3_layers(store, group):
+        if not _holds_keras_3_layers(file, group):
             return None
         # Keras 3 records no order, but it writes the layers in that of the model.
-        layers = store.describe_many([join(group, name) for name in store.names(group)])
-        layers.sort(key=lambda layer: layer.identity or ("", 0))
+        layers = sorted(file.members(group), key=lambda layer: layer.identity or ("", 0))
         return tuple(layer.name for layer in layers)
 
 
-def _layer_names(store: Store, group: str) -> tuple[str, ...]:
-    attrs = attributes_at(store, group)
+def _layer_names(file: Catalogue, group: str) -> tuple[str, ...]:
+    attrs = file.attributes(group)
     names = texts(attrs.get("layer_names"))
     piece = 0
     while f"layer_names{piece}" in attrs:  # a long list is split over numbered attributes
@@ -52,11 +51,11 @@ def _layer_names(store: Store, group: str) -> tuple[str, ...]:
     return names
 
 
-def _holds_keras_3_layers(store: Store, group: str) -> bool:
-    info = find(store, group) if group.endswith("/layers") else None
+def _holds_keras_3_layers(file: Catalogue, group: str) -> bool:
+    info = file.find(group) if group.endswith("/layers") else None
     if info is None or not 0 < info.child_count <= _MOST_LAYERS:
         return False
-    return find(store, join(join(group, store.names(group, 1)[0]), "vars")) is not None
+    return any(file.find(join(layer.path, "vars")) for layer in file.members(group, 1))
 
 
 def _keras_3_weight(reading: Reading) -> tuple[str, str] | None:
@@ -74,17 +73,18 @@ def _keras_3_weight(reading: Reading) -> tuple[str, str] | None:
     return layer, "recurrent_kernel" if layer == "cell" and position == 1 else "kernel"
 
 
-def _keras_2_weight(store: Store, reading: Reading) -> tuple[str, str] | None:
+def _keras_2_weight(file: Catalogue, reading: Reading) -> tuple[str, str] | None:
     match = _KERAS_2_WEIGHT.fullmatch(reading.name)
     if match is None:
         return None
-    if not (_layer_names(store, "/") or _layer_names(store, "/model_weights")):
+    if not (_layer_names(file, "/") or _layer_names(file, "/model_weights")):
         return None
     layer = parent(reading.path).rpartition("/")[2]
-    return (_layer_classes(store).get(layer) or layer).lower(), match[1]
+    classes = file.remember("Keras layer classes", lambda: _layer_classes(file))
+    return (classes.get(layer) or layer).lower(), match[1]
 
 
-def _layer_classes(store: Store) -> dict[str, str]:
+def _layer_classes(file: Catalogue) -> dict[str, str]:
     """From the model's configuration, which a file of weights alone does not have."""
     classes = {}
 
@@ -94,7 +94,7 @@ def _layer_classes(store: Store) -> dict[str, str]:
         return entry
 
     with suppress(ValueError, RecursionError):
-        json.loads(text(attributes_at(store, "/").get("model_config")) or "", object_hook=note)
+        json.loads(text(file.attributes("/").get("model_config")) or "", object_hook=note)
     return classes
 
 

@@ -10,8 +10,9 @@ from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import LimitError
 from h5loupe.labelled.attributes import items, number, text, texts
-from h5loupe.labelled.conventions.base import Convention, MalformedError, attributes_at
-from h5loupe.labelled.reading import Key, Read, Reading, stored_reading
+from h5loupe.labelled.catalogue import Catalogue
+from h5loupe.labelled.conventions.base import Convention, MalformedError
+from h5loupe.labelled.reading import Key, Read, Reading
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.paths import join, parent
 from h5loupe.reader.store import Store
@@ -24,8 +25,8 @@ _OBJECT = np.dtype(object)
 class Matlab(Convention):
     name = "MATLAB"
 
-    def decode(self, store: Store, reading: Reading) -> Reading:
-        kind = _class_of(store, reading)
+    def decode(self, file: Catalogue, reading: Reading) -> Reading:
+        kind = _class_of(file, reading)
         if kind is None:
             return reading
         if "MATLAB_object_decode" in reading.attrs:
@@ -42,7 +43,7 @@ class Matlab(Convention):
         if reading.dtype.names == ("real", "imag"):  # integers: floats arrive as complex
             return _converted(reading, np.dtype(complex))
         if reading.type.kind == "reference":
-            reading = replace(reading, read=_Cells(reading.read, store))
+            reading = replace(reading, read=_Cells(reading.read, file.store))
             return reading.noting("Each cell holds the value that its reference points to.")
         return reading
 
@@ -51,18 +52,18 @@ class Matlab(Convention):
             return attrs
         return {**attrs, "MATLAB_fields": list(_field_names(attrs["MATLAB_fields"]))}
 
-    def child_order(self, store: Store, group: str) -> tuple[str, ...] | None:
-        return _field_names(attributes_at(store, group).get("MATLAB_fields"))
+    def child_order(self, file: Catalogue, group: str) -> tuple[str, ...] | None:
+        return _field_names(file.attributes(group).get("MATLAB_fields"))
 
     def hidden_names(self, group: str) -> tuple[str, ...]:
         return ("#refs#", "#subsystem#") if group == "/" else ()
 
 
-def _class_of(store: Store, reading: Reading) -> str | None:
+def _class_of(file: Catalogue, reading: Reading) -> str | None:
     kind = text(reading.attrs.get("MATLAB_class"))
     if kind is None and reading.type.kind == "reference":
         # A field of a struct array has one reference for each element, and no class.
-        owner = attributes_at(store, parent(reading.path))
+        owner = file.attributes(parent(reading.path))
         return "cell" if text(owner.get("MATLAB_class")) == "struct" else None
     return kind
 
@@ -152,20 +153,21 @@ class _Cells:
     store: Store = field(repr=False)
 
     def __call__(self, key: Key) -> np.ndarray:
-        return _Contents(self.store).of_cells(self.read(key), depth=0)
+        return _Contents(Catalogue(self.store)).of_cells(self.read(key), depth=0)
 
 
 class _Contents:
     """Follows references. Each target is read once, however many cells share it."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, file: Catalogue) -> None:
+        self.file = file
         self.known: dict[str, Any] = {}
 
     def of_cells(self, paths: np.ndarray, depth: int) -> np.ndarray:
         targets = [path for path in paths.flat if isinstance(path, str)]
-        self.store.describe_many(targets)  # one request each, rather than two for every cell
-        self.store.attributes_many(targets)
+        infos = self.file.describe_many(targets)
+        self.file.load_attributes(infos)
+        self.file.load_storage(infos)
         values = np.empty(paths.shape, object)
         for index, path in np.ndenumerate(paths):
             values[index] = self.of(path, depth + 1) if isinstance(path, str) else None
@@ -184,10 +186,10 @@ class _Contents:
         return self.known[path]
 
     def _read(self, path: str, depth: int) -> Any:
-        if self.store.describe(path).kind == "group":
-            names = Matlab().child_order(self.store, path) or self.store.names(path)
+        if self.file.describe(path).kind == "group":
+            names = Matlab().child_order(self.file, path) or self.file.store.names(path)
             return {name: self.of(join(path, name), depth + 1) for name in names}
-        reading = Matlab().decode(self.store, stored_reading(self.store, path))
+        reading = Matlab().decode(self.file, self.file.reading(path))
         if isinstance(reading.read, _Cells):
             return self.of_cells(replace(reading, read=reading.read.read).whole(), depth)
         values = reading.whole()

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from h5loupe.labelled.attributes import items, number, numbers, text
-from h5loupe.labelled.conventions.base import Convention, MalformedError, attributes_at, find
+from h5loupe.labelled.catalogue import Catalogue
+from h5loupe.labelled.conventions.base import Convention, MalformedError
 from h5loupe.labelled.conventions.scales import attached_scales, is_scale
-from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions, stored_reading
-from h5loupe.reader.paths import join, parent
-from h5loupe.reader.store import Store
+from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions
+from h5loupe.reader.paths import parent
 
 _FILE_MARKS = ("_NCProperties", "_nc3_strict")
 _VARIABLE_MARKS = ("_Netcdf4Dimid", "_Netcdf4Coordinates")
@@ -40,21 +41,23 @@ _DEFAULT_FILLS: dict[str, Any] = {
 class Netcdf(Convention):
     name = "netCDF-4"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
-        if not _is_variable(store, reading):
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
+        if not _is_variable(file, reading):
             return reading
         if _is_placeholder(reading.attrs):
             return replace(reading, is_netcdf=True, is_placeholder=True)
-        scales = [stored_reading(store, path) for path in _dimensions(store, reading)]
+        scales = [file.reading(path) for path in _dimensions(file, reading)]
         unlimited = {
-            axis: scale.path for axis, scale in enumerate(scales) if _is_unlimited(store, scale)
+            axis: scale.path for axis, scale in enumerate(scales) if _is_unlimited(file, scale)
         }
         coords = []
         for axis, (scale, length) in enumerate(zip(scales, reading.shape, strict=True)):
             if scale.shape[0] != length and axis not in unlimited:
                 raise MalformedError(f"axis {axis} is not as long as its dimension {scale.path}.")
             if len(scale.shape) == 1 and not _is_placeholder(scale.attrs):
-                coords.append(Coordinate(scale.name, _resized(_tidied(scale), (length,)), (axis,)))
+                coords.append(
+                    Coordinate(scale.name, _coordinate(file, scale.path, length), (axis,))
+                )
         reading = _tidied(reading)
         return replace(
             reading,
@@ -63,37 +66,39 @@ class Netcdf(Convention):
             encoding={**reading.encoding, "h5loupe_unlimited": unlimited},
         )
 
-    def decode(self, store: Store, reading: Reading) -> Reading:
+    def decode(self, file: Catalogue, reading: Reading) -> Reading:
         if not reading.is_netcdf or reading.is_placeholder:
             return reading
         shape = list(reading.shape)
         for axis, path in reading.encoding["h5loupe_unlimited"].items():
-            shape[axis] = max(shape[axis], _longest_use(store, path))
+            shape[axis] = max(
+                shape[axis], file.remember((_longest_use, path), partial(_longest_use, file, path))
+            )
         if tuple(shape) != reading.shape:
             reading = _resized(reading, tuple(shape)).noting("Unwritten records hold fill values.")
         coords = []
         for coord in reading.coords:
             scale, length = coord.reading, shape[coord.axes[0]]
             if scale.shape != (length,):
-                scale = _resized(_tidied(stored_reading(store, scale.path)), (length,))
-            coords.append(replace(coord, reading=_typed_text(store, scale)))
-        return replace(_typed_text(store, reading), coords=tuple(coords))
+                scale = _coordinate(file, scale.path, length)
+            coords.append(Coordinate(coord.name, _typed_text(file, scale), coord.axes))
+        return replace(_typed_text(file, reading), coords=tuple(coords))
 
     def group_attributes(self, attrs: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in attrs.items() if name not in _FILE_MARKS}
 
 
-def _is_variable(store: Store, reading: Reading) -> bool:
+def _is_variable(file: Catalogue, reading: Reading) -> bool:
     attrs = reading.attrs
     if attrs.keys() & _VARIABLE_MARKS or _is_placeholder(attrs):
         return True
     if reading.shape and not (is_scale(attrs) or "DIMENSION_LIST" in attrs):
         return False
-    if attributes_at(store, "/").keys() & _FILE_MARKS:
+    if file.attributes("/").keys() & _FILE_MARKS:
         return True
     # Before version 4.4.1 the library marked only the dimensions.
     scales = [path for paths in attached_scales(reading) for path in paths if isinstance(path, str)]
-    neighbours = (attributes_at(store, path) for path in scales)
+    neighbours = (file.attributes(path) for path in scales)
     return any(other.keys() & _VARIABLE_MARKS or _is_placeholder(other) for other in neighbours)
 
 
@@ -101,49 +106,56 @@ def _is_placeholder(attrs: Mapping[str, Any]) -> bool:
     return (text(attrs.get("NAME")) or "").startswith(_PLACEHOLDER)
 
 
-def _is_unlimited(store: Store, scale: Reading) -> bool:
-    return None in (store.storage(scale.path).max_shape or ())[:1]
+def _is_unlimited(file: Catalogue, scale: Reading) -> bool:
+    storage = file.storage(scale.path)
+    return storage is not None and None in (storage.max_shape or ())[:1]
 
 
-def _dimensions(store: Store, reading: Reading) -> list[str]:
+def _dimensions(file: Catalogue, reading: Reading) -> list[str]:
     """The path of each axis's scale."""
     if is_scale(reading.attrs):
         # A scale cannot have scales, so its further axes are given by number.
         further = numbers(reading.attrs.get("_Netcdf4Coordinates"))[1:]
-        paths = [reading.path, *(_by_number(store, reading.path, dimid) for dimid in further)]
+        paths = [reading.path, *(_by_number(file, reading.path, dimid) for dimid in further)]
     else:
         paths = [scales[-1] if scales else None for scales in attached_scales(reading)]
-    found = [info for path in paths if isinstance(path, str) and (info := find(store, path))]
+    found = [info for path in paths if isinstance(path, str) and (info := file.find(path))]
     if len(found) != len(reading.shape) or not all(info.shape for info in found):
         raise MalformedError("one of its dimensions is missing.")
     return [info.path for info in found]
 
 
-def _by_number(store: Store, path: str, dimid: float) -> str | None:
+def _by_number(file: Catalogue, path: str, dimid: float) -> str | None:
     while path != "/":
         path = parent(path)
-        members = [join(path, name) for name in store.names(path, _SEARCHED_MEMBERS)]
-        for member, attributes in zip(members, store.attributes_many(members), strict=True):
-            attrs = attributes.readable
+        members = file.members(path, _SEARCHED_MEMBERS)
+        file.load_attributes(members)
+        for member in members:
+            attrs = file.attributes(member.path)
             if is_scale(attrs) and number(attrs.get("_Netcdf4Dimid")) == dimid:
-                return member
+                return member.path
     return None
 
 
-def _longest_use(store: Store, path: str) -> int:
+def _longest_use(file: Catalogue, path: str) -> int:
     """An unlimited dimension is as long as the longest variable on it."""
-    scale = stored_reading(store, path)
+    scale = file.reading(path)
     records = np.atleast_1d(scale.attrs.get("REFERENCE_LIST", ()))
     uses = [(path, 0)]
     if len(records.dtype.names or ()) == 2:
         uses += [(user, axis) for user, axis in records.tolist() if isinstance(user, str)]
-    infos = store.describe_many([user for user, _ in uses])
+    infos = file.describe_many([user for user, _ in uses])
     return max(
         length
         for info, (_, used) in zip(infos, uses, strict=True)
         for axis, length in enumerate(info.shape or ())
         if axis == used
     )
+
+
+def _coordinate(file: Catalogue, path: str, length: int) -> Reading:
+    key = (_coordinate, path, length)
+    return file.remember(key, lambda: _resized(_tidied(file.reading(path)), (length,)))
 
 
 def _tidied(reading: Reading) -> Reading:
@@ -155,15 +167,15 @@ def _tidied(reading: Reading) -> Reading:
     return replace(reading, name=name, attrs=attrs, encoding=encoding, is_netcdf=True)
 
 
-def _typed_text(store: Store, reading: Reading) -> Reading:
+def _typed_text(file: Catalogue, reading: Reading) -> Reading:
     """Text in the form that xarray's CF decoding expects of the netCDF library."""
     if reading.type.kind != "string":
         return reading
     if reading.type.size == 1:
         attrs = dict(reading.attrs)
         if isinstance(fill := attrs.get("_FillValue"), str):
-            attrs["_FillValue"] = np.bytes_(fill.encode(store.encoding, "surrogateescape"))
-        read = _Characters(reading.read, store.encoding)
+            attrs["_FillValue"] = np.bytes_(fill.encode(file.store.encoding, "surrogateescape"))
+        read = _Characters(reading.read, file.store.encoding)
         return replace(reading, read=read, dtype=np.dtype("S1"), attrs=attrs)
     if np.prod(reading.shape, dtype=float) <= _FIXED_WIDTH_STRINGS:
         return replace(reading, encoding={**reading.encoding, "dtype": str})

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from h5loupe.labelled.attributes import number, numbers, text, texts
+from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.conventions.base import (
     LISTED_MEMBERS,
     Convention,
     MalformedError,
-    attributes_at,
-    find,
 )
-from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions, stored_reading
+from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions
 from h5loupe.reader.paths import join, parent
-from h5loupe.reader.store import Store
 
 _SEARCHED_GROUPS = 24
 _CONTAINERS = ("NXentry", "NXsubentry", "NXprocess")
@@ -27,63 +25,64 @@ _CONTAINERS = ("NXentry", "NXsubentry", "NXprocess")
 class Nexus(Convention):
     name = "NeXus"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
         if not reading.shape or reading.is_netcdf:
             return reading
         group = parent(reading.path)
-        signal = reading.path if _is_signal(reading.attrs) else _signal(store, group)
+        signal = file.remember((_signal, group), lambda: _signal(file, group))
+        if _is_signal(reading.attrs):
+            signal = reading.path
         if signal is None:
             return reading
-        plot = _Plot(store, stored_reading(store, signal), attributes_at(store, group))
-        return plot.label(reading)
+        return file.remember((_Plot, signal), lambda: _Plot(file, signal)).label(reading)
 
-    def default_path(self, store: Store, group: str) -> str | None:
+    def default_path(self, file: Catalogue, group: str) -> str | None:
         """Follow @default, and where the chain ends look for the nearest NXdata group."""
         seen = set()
         while group not in seen and len(seen) < _SEARCHED_GROUPS:
             seen.add(group)
-            name = text(attributes_at(store, group).get("default"))
-            target = find(store, join(group, name)) if name else None
+            name = text(file.attributes(group).get("default"))
+            target = file.find(join(group, name)) if name else None
             if target is None:
                 break
             if target.kind == "dataset":
                 return target.path
             group = target.path
-        return _nearest_signal(store, group) or (group if len(seen) > 1 else None)
+        return _nearest_signal(file, group) or (group if len(seen) > 1 else None)
 
 
 def _is_signal(attrs: Mapping[str, Any]) -> bool:
     return number(attrs.get("signal")) == 1
 
 
-def _members(store: Store, group: str) -> dict[str, Mapping[str, Any]]:
+def _members(file: Catalogue, group: str) -> dict[str, Mapping[str, Any]]:
     """The attributes of the first members that have any, by path."""
-    infos = store.describe_many([join(group, name) for name in store.names(group, LISTED_MEMBERS)])
-    paths = sorted(info.path for info in infos if info.attribute_count and info.kind != "broken")
-    return {path: a.readable for path, a in zip(paths, store.attributes_many(paths), strict=True)}
+    members = sorted(file.members(group, LISTED_MEMBERS), key=lambda info: info.path)
+    file.load_attributes(members)
+    return {info.path: file.attributes(info.path) for info in members if info.attribute_count}
 
 
-def _signal(store: Store, group: str) -> str | None:
-    attrs = attributes_at(store, group)
+def _signal(file: Catalogue, group: str) -> str | None:
+    attrs = file.attributes(group)
     if name := text(attrs.get("signal")):
         candidates = [join(group, name)]
     elif text(attrs.get("NX_class")) in ("NXdata", "NXmonitor"):
-        candidates = [path for path, other in _members(store, group).items() if _is_signal(other)]
+        candidates = [path for path, other in _members(file, group).items() if _is_signal(other)]
         candidates.append(join(group, "data"))
     else:
         return None
-    return next((path for path in candidates if (i := find(store, path)) and i.shape), None)
+    return next((path for path in candidates if (i := file.find(path)) and i.shape), None)
 
 
-def _nearest_signal(store: Store, group: str) -> str | None:
+def _nearest_signal(file: Catalogue, group: str) -> str | None:
     waiting = deque([group])
     for _ in range(_SEARCHED_GROUPS):
         if not waiting:
             break
         group = waiting.popleft()
-        if signal := _signal(store, group):
+        if signal := _signal(file, group):
             return signal
-        classes = {p: text(a.get("NX_class")) for p, a in _members(store, group).items()}
+        classes = {p: text(a.get("NX_class")) for p, a in _members(file, group).items()}
         waiting.extendleft(reversed([path for path in classes if classes[path] == "NXdata"]))
         waiting.extend(path for path in classes if classes[path] in _CONTAINERS)
     return None
@@ -92,10 +91,10 @@ def _nearest_signal(store: Store, group: str) -> str | None:
 class _Plot:
     """A signal with its axes. An axis that does not fit is left out, and the others stay."""
 
-    def __init__(self, store: Store, signal: Reading, attrs: Mapping[str, Any]) -> None:
-        self.store, self.signal, self.attrs = store, signal, attrs
-        self.group = parent(signal.path)
-        self.labels: list[str | None] = [None] * len(signal.shape)
+    def __init__(self, file: Catalogue, signal: str) -> None:
+        self.file, self.signal, self.group = file, file.reading(signal), parent(signal)
+        self.attrs = attrs = file.attributes(self.group)
+        self.labels: list[str | None] = [None] * len(self.signal.shape)
         self.coords: list[Coordinate] = []
         self.edges: dict[str, str] = {}
         self.problems: list[str] = []
@@ -142,13 +141,13 @@ class _Plot:
         names = [f"{reading.name}_errors", text(reading.attrs.get("uncertainties"))]
         if reading.path == self.signal.path:
             names.append("errors")
-        found = (find(self.store, join(self.group, name)) for name in names if name)
+        found = (self.file.find(join(self.group, name)) for name in names if name)
         fitting = (i.path for i in found if i and i.shape == reading.shape)
         return next((path for path in fitting if path != reading.path), None)
 
     def _declared_axes(self) -> list[str]:
         declared = texts(self.attrs.get("axes")) or texts(self.signal.attrs.get("axes"))
-        if len(declared) == 1 and not find(self.store, join(self.group, declared[0] or ".")):
+        if len(declared) == 1 and not self.file.find(join(self.group, declared[0] or ".")):
             declared = tuple(re.split(r"[:,]", declared[0].strip("[]")))
         return [name.strip() for name in declared] or self._numbered_axes()
 
@@ -157,21 +156,21 @@ class _Plot:
         names = ["."] * len(self.signal.shape)
         if "signal" in self.attrs:
             return names
-        fields = [item for item in _members(self.store, self.group).items() if "axis" in item[1]]
+        fields = [item for item in _members(self.file, self.group).items() if "axis" in item[1]]
         for path, _ in sorted(fields, key=lambda field: number(field[1].get("primary")) != 1):
-            info = self.store.describe(path)
+            info = self.file.describe(path)
             fitting = [axis for axis in range(len(names)) if self._fits(info.shape, (axis,))]
             if len(fitting) == 1 and names[fitting[0]] == ".":
                 names[fitting[0]] = info.name
         return names
 
     def _add(self, name: str, declared: list[str]) -> None:
-        info = find(self.store, join(self.group, name))
+        info = self.file.find(join(self.group, name))
         if info is None or info.shape is None:
             raise MalformedError("there is no such field.")
         if not info.shape:
             return
-        field = stored_reading(self.store, info.path)
+        field = self.file.reading(info.path)
         axes = self._axes_of(name, field.shape, declared)
         is_index = name in declared and len(axes) == 1 and self.labels[axes[0]] is None
         if field.shape != tuple(self.signal.shape[axis] for axis in axes):

@@ -1,10 +1,10 @@
 """The list of conventions, and the questions that are put to all of them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
-from h5loupe.errors import CancelledError, Error
+from h5loupe.errors import Error
+from h5loupe.labelled.catalogue import FATAL, Catalogue
 from h5loupe.labelled.conventions.axistags import Axistags
 from h5loupe.labelled.conventions.base import Convention
 from h5loupe.labelled.conventions.hdf5_image import Hdf5Image
@@ -13,8 +13,7 @@ from h5loupe.labelled.conventions.matlab import Matlab
 from h5loupe.labelled.conventions.netcdf import Netcdf
 from h5loupe.labelled.conventions.nexus import Nexus
 from h5loupe.labelled.conventions.scales import DimensionScales
-from h5loupe.labelled.reading import Reading, attributes_of, stored_reading
-from h5loupe.reader.paths import parent
+from h5loupe.labelled.reading import Reading
 from h5loupe.reader.store import Store
 
 Answer = TypeVar("Answer")
@@ -31,36 +30,37 @@ CONVENTIONS: list[Convention] = [
 """The first to name an axis wins."""
 
 
-def interpret(store: Store, path: str, *, decode: bool = True) -> Reading:
+def interpret(file: Catalogue, path: str, *, decode: bool = True) -> Reading:
     """A dataset as its writer meant it. A convention that fails is skipped, with the reason."""
-    reading = stored_reading(store, path)
+    reading = file.reading(path)
     steps = [(convention, convention.label) for convention in CONVENTIONS]
     if decode:
         steps += [(convention, convention.decode) for convention in CONVENTIONS]
     for convention, step in steps:
         try:
-            reading = step(store, reading)
-        except CancelledError:
+            reading = step(file, reading)
+        except FATAL:
             raise
         except Error as error:
             reading = reading.reporting(f"Not read as {convention.name}: {error}")
     return reading
 
 
-def group_attributes(store: Store, group: str) -> dict[str, Any]:
-    attrs = attributes_of(store, store.describe(group))
+def group_attributes(file: Catalogue, group: str) -> dict[str, Any]:
+    attrs = dict(file.attributes(group))
     for convention in CONVENTIONS:
         attrs = convention.group_attributes(attrs)
     return attrs
 
 
-def declared_default(store: Store, group: str) -> str | None:
-    return _first_answer(lambda convention: convention.default_path(store, group))
+def declared_default(file: Catalogue, group: str) -> str | None:
+    return _first_answer(lambda convention: convention.default_path(file, group))
 
 
-def child_order(store: Store, group: str) -> tuple[str, ...] | None:
+def child_order(file: Catalogue | Store, group: str) -> tuple[str, ...] | None:
     """The names to list first, as layers are in a model. Some of them may not exist."""
-    return _first_answer(lambda convention: convention.child_order(store, group))
+    catalogue = Catalogue(file) if isinstance(file, Store) else file
+    return _first_answer(lambda convention: convention.child_order(catalogue, group))
 
 
 def hidden_names(group: str) -> frozenset[str]:
@@ -68,13 +68,13 @@ def hidden_names(group: str) -> frozenset[str]:
     return frozenset(name for convention in CONVENTIONS for name in convention.hidden_names(group))
 
 
-def is_hidden(store: Store, path: str) -> bool:
-    return path.rpartition("/")[2] in hidden_names(parent(path))
-
-
 def _first_answer(ask: Callable[[Convention], Answer | None]) -> Answer | None:
     for convention in CONVENTIONS:
-        with suppress(Error):
+        try:
             if answer := ask(convention):
                 return answer
+        except FATAL:
+            raise
+        except Error:
+            continue
     return None

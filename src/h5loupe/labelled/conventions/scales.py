@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from h5loupe.labelled.attributes import items, text, texts
-from h5loupe.labelled.conventions.base import Convention, MalformedError, find
-from h5loupe.labelled.reading import Coordinate, Reading, stored_reading
+from h5loupe.labelled.catalogue import Catalogue
+from h5loupe.labelled.conventions.base import Convention, MalformedError
+from h5loupe.labelled.reading import Coordinate, Reading
 from h5loupe.reader.paths import join, parent
-from h5loupe.reader.store import Store
 
 _BOOKKEEPING = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST")
 
@@ -16,7 +16,7 @@ _BOOKKEEPING = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST")
 class DimensionScales(Convention):
     name = "dimension scales"
 
-    def label(self, store: Store, reading: Reading) -> Reading:
+    def label(self, file: Catalogue, reading: Reading) -> Reading:
         attrs = reading.attrs
         if reading.is_netcdf or not (is_scale(attrs) or attrs.keys() & _BOOKKEEPING):
             return reading
@@ -31,8 +31,8 @@ class DimensionScales(Convention):
         reading = _tidied(reading)
         for axis, (label, paths) in enumerate(zip(labels, scales, strict=True)):
             if label and not paths:
-                paths = _namesake(store, reading, label, axis)
-            reading = _label_axis(store, reading, axis, label, paths)
+                paths = _namesake(file, reading, label, axis)
+            reading = _label_axis(file, reading, axis, label, paths)
         return reading
 
 
@@ -54,16 +54,16 @@ def attached_scales(reading: Reading) -> list[list[Any]]:
 
 
 def _label_axis(
-    store: Store, reading: Reading, axis: int, label: str | None, paths: list[Any]
+    file: Catalogue, reading: Reading, axis: int, label: str | None, paths: list[Any]
 ) -> Reading:
     """The first scale that fits becomes the index, under the label if there is one."""
     length = reading.shape[axis]
     coords: list[Coordinate] = []
     for path in paths:
-        info = find(store, path) if isinstance(path, str) else None
+        info = file.find(path) if isinstance(path, str) else None
         if info is None or info.shape is None:
             reading = reading.reporting(f"A dimension scale of axis {axis} no longer exists.")
-        elif (scale := stored_reading(store, path)).shape != (length,):
+        elif (scale := file.reading(path)).shape != (length,):
             reading = reading.reporting(
                 f"The scale {path} has shape {scale.shape}, but axis {axis} has length {length}."
             )
@@ -74,9 +74,9 @@ def _label_axis(
     return replace(reading, coords=(*reading.coords, *coords))
 
 
-def _namesake(store: Store, reading: Reading, label: str, axis: int) -> list[str]:
+def _namesake(file: Catalogue, reading: Reading, label: str, axis: int) -> list[str]:
     """A vector beside the dataset that has the name and the length of a labelled axis."""
-    info = find(store, join(parent(reading.path), label))
+    info = file.find(join(parent(reading.path), label))
     return [info.path] if info and info.shape == (reading.shape[axis],) else []
 
 
