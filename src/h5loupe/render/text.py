@@ -1,13 +1,15 @@
 """Values, shapes and sizes as short, exact text that is safe to show anywhere."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from h5loupe.dtypes.datatype import DataType
+    from h5loupe.hdf5.records import NodeInfo
 
 ELLIPSIS = "…"
 
@@ -15,7 +17,7 @@ ELLIPSIS = "…"
 _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _UNSAFE_IN_BLOCK = re.compile(f"[{_UNSAFE}]")
 _UNSAFE_IN_LINE = re.compile(rf"[{_UNSAFE}\t\n]")
-_DIGITS = re.compile("[0-9]+")
+_DIGITS = re.compile("([0-9]+)")
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
@@ -92,27 +94,59 @@ def format_count(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def format_extent(info: "NodeInfo") -> str:
+    """The shape of a dataset, the number of a group's members, or else what the node is."""
+    if info.kind == "group":
+        return format_count(info.child_count, "item")
+    if info.kind == "dataset":
+        return format_shape(info.shape)
+    return "named type" if info.kind == "datatype" else "broken"
+
+
+def without_maths(html: str) -> str:
+    """Jupyter typesets what stands between dollar signs in an output, unless told not to."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
 def natural_key(name: str) -> str:
     """A sort key that ignores case and compares runs of digits as numbers.
 
     >>> sorted(["s10", "S2", "s1"], key=natural_key)
     ['s1', 'S2', 's10']
     """
-    return _DIGITS.sub(_number_key, name.casefold())
+    parts = _DIGITS.split(name.casefold())
+    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
+    return "".join(parts)
 
 
-def natural_order(names: Iterable[str]) -> list[str]:
+def natural_order(names: Sequence[str]) -> list[str]:
     """`names`, sorted by `natural_key`.
 
     >>> natural_order(["s10", "s2"])
     ['s2', 's10']
     """
-    return sorted(names, key=natural_key)
+    # One pass over all the names is several times as fast. No HDF5 name holds a NUL.
+    keys = natural_key("\0".join(names)).split("\0")
+    return [names[position] for position in sorted(range(len(names)), key=keys.__getitem__)]
 
 
-def _number_key(match: re.Match[str]) -> str:
-    digits = match[0].lstrip("0")
-    return f"0{len(digits):05}{digits}"
+def element_type(type: "DataType | None") -> "DataType | None":
+    """The type of what is left once arrays and sequences are indexed."""
+    while type is not None and type.kind in ("array", "sequence"):
+        type = type.base
+    return type
+
+
+def field_type(type: "DataType | None", name: str) -> "DataType | None":
+    record = element_type(type)
+    return record.fields.get(name) if record else None
+
+
+@lru_cache(maxsize=64)
+def enum_names(type: "DataType | None") -> dict[int, str]:
+    """The name of each value. Empty unless the elements are enums."""
+    element = element_type(type)
+    return {value: name for name, value in element.labels} if element else {}
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -148,16 +182,10 @@ def _scalar(value: Any, type: "DataType | None", limit: int) -> str:
         return f'"{printable(value[: limit + 1])}"'
     if isinstance(value, bytes | np.void):
         return bytes(value)[:limit].hex(" ")
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return printable(enum_names(type).get(int(value), str(value)))
+    if isinstance(value, np.datetime64):
+        return str(value).removesuffix(".000000000")
     if isinstance(value, complex | np.complexfloating):
         return str(value).strip("()")
     return "NaN" if (text := str(value)) == "nan" else printable(text)
-
-
-def field_type(type: "DataType | None", name: str) -> "DataType | None":
-    return None
-
-
-def enum_names(type: "DataType | None") -> dict[int, str]:
-    return {}

@@ -1,11 +1,15 @@
 """The views, in the order of their tabs."""
 
 from h5loupe.state.views.base import View
+from h5loupe.state.views.summary import SummaryView
+from h5loupe.state.views.table import TableView
+from h5loupe.state.views.text import TextView
 
 VIEWS: tuple[View, ...] = (
     # grid
     # image
     # line
-    # table
-    # text
+    TableView(),
+    TextView(),
+    SummaryView(),
 )

@@ -1,0 +1,167 @@
+"""What stands behind the tree pane: the tree, or the results of a search in its place."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from h5loupe.errors import CancelledError, Error
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.reader.paths import parent
+from h5loupe.render.text import ELLIPSIS, printable
+from h5loupe.state.feed import Feed
+from h5loupe.state.frames import Frame, Gesture, Viewport
+from h5loupe.state.node_text import LONGEST_NAME, address, label, node_fields, path_at
+from h5loupe.state.outline import Outline
+from h5loupe.state.scheduler import Scheduler
+from h5loupe.state.search import Search
+from h5loupe.state.subject import Memo
+from h5loupe.state.tree import Folding, Row, Tree
+
+_USUAL_ROWS = 100
+_MOST_ROWS = 500
+_TYPING_SECONDS = 0.15
+_REPAINT_SECONDS = 0.1
+
+
+class Browser:
+    """A viewer's place is {"first", "count", "visit"}: the rows it wants, and its last visit.
+
+    A visit is a reason to scroll, such as a new path or a new search. A viewer that has not seen
+    it is sent the rows around the selected one, whichever it asked for.
+    """
+
+    def __init__(
+        self, outline: Outline, scheduler: Scheduler, choose: Callable[[str], None]
+    ) -> None:
+        self.feed = Feed(self, scheduler)
+        self._outline = outline
+        self._choose = choose
+        self._searches = scheduler.lane("search", awaited=False)
+        self._repaints = scheduler.lane("search results", awaited=False)
+        self._lock = threading.Lock()
+        self._trees = Memo(1)
+        self._folding = Folding()
+        self._path = "/"
+        self._visit = 0
+        self._search: Search | None = None
+
+    def follow(self, outline: Outline, path: str, is_group: bool) -> None:
+        """Mark `path` as the selected one. The file may have changed, too."""
+        with self._lock:
+            self._outline = outline
+            if path != self._path:
+                self._path = path
+                self._folding = self._folding.revealing(path).with_group(path, is_group)
+                if not self._search:
+                    self._visit += 1
+        self.feed.refresh()
+
+    def frame(self, viewport: Viewport, draft: bool) -> Frame:
+        with self._lock:
+            path, visit, search, folding = self._path, self._visit, self._search, self._folding
+        place = viewport.place
+        header = {"visit": visit, "selected": address(path), "query": search.text if search else ""}
+        count = min(place.get("count", _USUAL_ROWS), _MOST_ROWS)
+        first = place["first"] if place.get("visit") == visit else None
+        try:
+            if search:
+                return Frame(header | self._results(search, first or 0, count))
+            return Frame(header | self._branches(folding, path, first, count))
+        except CancelledError:
+            raise
+        except Error as error:
+            return Frame(
+                header | {"total": 0, "first": 0, "rows": [], "status": printable(str(error))}
+            )
+
+    def react(self, gesture: Gesture, viewport: Viewport) -> None:
+        path = path_at(gesture.get("address", ""))
+        with self._lock:
+            match gesture["type"]:
+                case "fold":
+                    self._folding = self._folding.with_group(path, gesture["open"])
+                    if (
+                        gesture["open"]
+                        and (moved := self._folding.revealing(path)) != self._folding
+                    ):
+                        self._folding, self._visit = moved, self._visit + 1
+                case "hidden":
+                    self._folding = replace(self._folding, shows_hidden=gesture["shown"])
+                case "search":
+                    self._start_search(gesture["text"].strip())
+                case "stop" if self._search:
+                    self._search.stop()
+                    self._searches.cancel()
+        if gesture["type"] == "choose":
+            self._choose(path)
+        elif gesture["type"] != "resize":
+            self.feed.refresh()
+
+    def answer(self, question: Gesture, viewport: Viewport) -> Frame | None:
+        """Letters typed in the tree lead to the next name that starts with them."""
+        if self._search:
+            return None
+        tree = self._tree(self._folding, self._path)
+        return Frame({"row": tree.row_starting(question["prefix"], question["start"])})
+
+    def _start_search(self, text: str) -> None:
+        self._searches.cancel()
+        self._visit += 1
+        self._search = search = Search(self._outline, text) if text else None
+        if search:
+            self._searches.submit(lambda: search.run(self._repaint_soon), delay=_TYPING_SECONDS)
+
+    def _repaint_soon(self) -> None:
+        self._repaints.submit(self.feed.refresh, "repaint", delay=_REPAINT_SECONDS, yields=True)
+
+    def _tree(self, folding: Folding, path: str) -> Tree:
+        key = (self._outline, self._outline.revision(), folding, path)
+        return self._trees(key, lambda: Tree(self._outline, folding, path))
+
+    def _branches(
+        self, folding: Folding, path: str, first: int | None, count: int
+    ) -> dict[str, Any]:
+        tree = self._tree(folding, path)
+        selected = tree.row_of(path) if first is None else None
+        if first is None:
+            first = (selected or 0) - count // 2
+        first = max(min(first, tree.count - count), 0)
+        return {
+            "total": tree.count,
+            "first": first,
+            "rows": [self._row(row) for row in tree.rows(first, first + count)],
+            "reveal": selected,
+            "status": "" if tree.count else "There is nothing in here.",
+            "hidden": {"count": tree.hidden_count, "shown": folding.shows_hidden},
+            "top": folding.top != "/"
+            and {"address": address(folding.top), "path": _tail(folding.top)},
+        }
+
+    def _row(self, row: Row) -> dict[str, Any]:
+        can_open = row.info.child_count > 0 and not row.info.error and not row.loops_to
+        return node_fields(self._outline, row.info) | {
+            "level": row.branch.depth + 1,
+            "parent": row.branch.row,
+            "position": row.position + 1,
+            "siblings": len(row.branch.names),
+            "open": row.is_open if can_open or (row.is_open and row.info.child_count) else None,
+            "loop": row.loops_to and label(f"loops back to {row.loops_to}"),
+        }
+
+    def _results(self, search: Search, first: int, count: int) -> dict[str, Any]:
+        running, status, total = search.ending is None, search.status, len(search.found)
+        first = max(min(first, total - count), 0)
+        found = enumerate(search.found[first : min(first + count, total)], first + 1)
+        rows = [
+            self._result(search, info) | {"position": at, "siblings": total} for at, info in found
+        ]
+        return {"total": total, "first": first, "rows": rows, "status": status, "running": running}
+
+    def _result(self, search: Search, info: NodeInfo) -> dict[str, Any]:
+        context = {"folder": _tail(parent(info.path)), "reason": search.reason(info)}
+        return node_fields(self._outline, info) | context | {"level": 1, "parent": -1, "open": None}
+
+
+def _tail(path: str) -> str:
+    return printable(path if len(path) <= LONGEST_NAME else ELLIPSIS + path[-LONGEST_NAME:])

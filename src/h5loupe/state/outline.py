@@ -1,0 +1,115 @@
+"""The groups and arrays that an explorer browses, whether they are in a file or in memory."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.labelled.conventions.registry import child_order, hidden_names
+from h5loupe.reader.store import Store
+from h5loupe.render.text import natural_order
+from h5loupe.state.subject import Memo
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Children:
+    """The members of a group, in the order in which people expect them."""
+
+    names: Sequence[str]
+    hidden: Sequence[str] = ()
+    """The writer's bookkeeping, which is listed only on request."""
+
+
+class Outline(ABC):
+    """Any method may read, and any thread may call it."""
+
+    name: str
+    store: Store | None = None
+
+    @abstractmethod
+    def describe(self, path: str) -> NodeInfo: ...
+
+    @abstractmethod
+    def describe_many(self, paths: Sequence[str]) -> list[NodeInfo]:
+        """What cannot be described comes back as a broken node."""
+
+    @abstractmethod
+    def children(self, path: str) -> Children: ...
+
+    @abstractmethod
+    def attributes(self, path: str) -> Mapping[str, Any]:
+        """Indexing an attribute that cannot be read raises its error."""
+
+    @abstractmethod
+    def search(self, text: str) -> Iterator[NodeInfo]:
+        """The nodes that have `text` in their path or in an attribute's value, in any case."""
+
+    @abstractmethod
+    def array(self, path: str) -> xr.DataArray:
+        """Lazy and decoded."""
+
+    def type_name(self, info: NodeInfo) -> str:
+        return str(info.type or "")
+
+    def revision(self) -> int:
+        """Goes up when what was read before may no longer hold."""
+        return 0
+
+
+class StoreOutline(Outline):
+    store: Store
+
+    def __init__(self, store: Store) -> None:
+        self.name = store.name
+        self.store = store
+        self._listed: tuple[int, Memo] = (-1, Memo(0))
+
+    def describe(self, path: str) -> NodeInfo:
+        return self.store.describe(path)
+
+    def describe_many(self, paths: Sequence[str]) -> list[NodeInfo]:
+        return self.store.describe_many(paths)
+
+    def children(self, path: str) -> Children:
+        if (revision := self.revision()) != self._listed[0]:
+            self._listed = (revision, Memo(1024))
+        return self._listed[1](path, lambda: _arranged(self.store, path))
+
+    def attributes(self, path: str) -> Mapping[str, Any]:
+        return self.store.attributes(path)
+
+    def search(self, text: str) -> Iterator[NodeInfo]:
+        return self.store.search(text)
+
+    def array(self, path: str) -> xr.DataArray:
+        from h5loupe.labelled.arrays import to_dataarray
+
+        return to_dataarray(self.store, path)
+
+    def revision(self) -> int:
+        return self.store.revision()
+
+
+def outline_of(origin: Store | xr.DataArray | xr.Dataset | xr.DataTree) -> Outline:
+    if isinstance(origin, Store):
+        return StoreOutline(origin)
+    from h5loupe.state.xarray_outline import XarrayOutline
+
+    return XarrayOutline(origin)
+
+
+def _arranged(store: Store, group: str) -> Children:
+    ordered = natural_order(store.names(group))
+    if first := child_order(store, group):
+        places = {name: place for place, name in enumerate(first)}
+        ordered.sort(key=lambda name: places.get(name, len(first)))
+    hidden = sorted(name for name in hidden_names(group) if name in ordered)
+    for name in hidden:
+        ordered.remove(name)
+    return Children(ordered, hidden)

@@ -1,0 +1,173 @@
+"""A glance at one node, at a bounded cost: a thumbnail, a small histogram or the first values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from h5loupe.analysis.contrast import robust_limits
+from h5loupe.analysis.histogram import histogram_of
+from h5loupe.analysis.numbers import is_numeric, real_numbers
+from h5loupe.analysis.stats import Stats, stats_of
+from h5loupe.errors import CancelledError, Error
+from h5loupe.hdf5.records import NodeInfo
+from h5loupe.labelled.images.guess import guess_array
+from h5loupe.labelled.images.layout import Layout
+from h5loupe.labelled.images.samples import sample_of
+from h5loupe.render.colour import Gradient
+from h5loupe.render.reduce import reduce_image
+from h5loupe.render.text import ELLIPSIS, enum_names, format_value, printable, shorten
+from h5loupe.state.outline import Outline
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_VALUES_READ = 2**20
+_PIXELS_READ = 2**24
+_WEIGHTS_READ = 2**28
+_FEW_VALUES = 12
+_SMALLEST_PICTURE = 8
+_THUMBNAIL = 192
+_BINS = 32
+_CHARACTERS = 140
+
+
+@dataclass(frozen=True)
+class Preview:
+    pixels: NDArray[np.uint8] | None = None
+    bars: tuple[int, ...] = ()
+    text: str = ""
+    stats: Stats | None = None
+    is_partial: bool = False
+    """The bars and the statistics are of the first values only."""
+    error: str = ""
+
+    @property
+    def range(self) -> str:
+        if self.stats is None or not self.stats.finite:
+            return ""
+        ends = (self.stats.min, self.stats.max)
+        return " to ".join(str(end) if isinstance(end, int) else f"{end:.4g}" for end in ends)
+
+    @property
+    def faults(self) -> str:
+        counts = {"NaN": self.stats.nan, "inf": self.stats.inf} if self.stats else {}
+        return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def preview_of(outline: Outline, info: NodeInfo, *, is_weight: bool = False) -> Preview:
+    """A weight's range and counts are of all its values. What fails says why, and fails alone."""
+    try:
+        if info.error:
+            raise info.error
+        if info.kind == "group":
+            return _members(outline, info)
+        if info.shape is None:
+            return Preview(text="no values")
+        array = outline.array(info.path)
+        if not array.size:
+            return Preview(text="no values")
+        return _distribution(array, _WEIGHTS_READ) if is_weight else _glance(outline, info, array)
+    except CancelledError:
+        raise
+    except Error as error:
+        return Preview(error=shorten(printable(str(error)), 400))
+
+
+def _members(outline: Outline, group: NodeInfo) -> Preview:
+    is_large = outline.store is not None and group.child_count > 1000
+    store = outline.store if is_large else None
+    names = store.names(group.path, _FEW_VALUES) if store else outline.children(group.path).names
+    return Preview(
+        text=_listed([printable(name) for name in names[:_FEW_VALUES]], group.child_count)
+    )
+
+
+def _glance(outline: Outline, info: NodeInfo, array: xr.DataArray) -> Preview:
+    if array.dtype.names:
+        return Preview(
+            text=_listed(list(map(printable, array.dtype.names)), len(array.dtype.names))
+        )
+    guess = guess_array(array) if array.ndim != 2 or array.dtype.itemsize == 1 else None
+    layout = guess.layout if guess else Layout("HW".rjust(array.ndim, "N"))
+    if guess or (is_numeric(array.dtype) and array.ndim > 1):
+        image = _first_image(array, layout, is_batch=bool(guess and guess.is_grid))
+        if image is not None and min(image.shape[:2]) >= _SMALLEST_PICTURE:
+            return Preview(_thumbnail(image))
+    if is_numeric(array.dtype) and array.size > _FEW_VALUES and not enum_names(info.type):
+        return _distribution(array, _VALUES_READ)
+    if outline.store and array.dtype.kind == "f" and info.type and info.type.kind == "integer":
+        from h5loupe.labelled.arrays import exact_integers
+
+        array, fills = exact_integers(outline.store, info.path) or (array, ())
+    else:
+        fills = ()
+    values = np.asarray(_leading(array, _FEW_VALUES, whole_chunks=False)).ravel()
+    texts = [
+        "fill" if fills and v in fills else format_value(v, info.type, _CHARACTERS) for v in values
+    ]
+    return Preview(text=_listed(texts, array.size))
+
+
+def _listed(texts: list[str], total: int) -> str:
+    return shorten(", ".join(texts + [ELLIPSIS] * (total > len(texts))), _CHARACTERS)
+
+
+def _distribution(array: xr.DataArray, budget: int) -> Preview:
+    part = _leading(array, budget)
+    sample = np.asarray(_leading(part, _VALUES_READ))
+    stats = stats_of(sample if sample.size == part.size else part)
+    preview = Preview(stats=stats, is_partial=part.size < array.size)
+    if not stats.finite:
+        return preview
+    return replace(preview, bars=tuple(histogram_of(sample, _BINS).counts.tolist()))
+
+
+def _leading(array: xr.DataArray, budget: int, *, whole_chunks: bool = True) -> xr.DataArray:
+    """The first `budget` values or fewer. With `whole_chunks`, in as few chunks as hold them."""
+    chunks = array.encoding.get("chunksizes") if whole_chunks else None
+    lengths = [1] * array.ndim
+    for ceilings in filter(None, (chunks, array.shape)):
+        for axis, ceiling in reversed(list(enumerate(ceilings[: array.ndim]))):
+            others = math.prod(lengths) // lengths[axis]
+            lengths[axis] = max(min(ceiling, array.shape[axis], budget // others), lengths[axis])
+    return array[tuple(map(slice, lengths))]
+
+
+def _first_image(array: xr.DataArray, layout: Layout, *, is_batch: bool) -> NDArray[Any] | None:
+    """(H, W, C): the first sample of a batch, or the middle frame of a stack."""
+    if not layout.is_uniform:
+        element = array.variable[(0,) * len(layout.sample_axes)].values
+        sample = sample_of(element[()] if element.ndim == 0 else element)
+        return sample if isinstance(sample, np.ndarray) else None
+    chunks = array.encoding.get("chunksizes") or (1,) * array.ndim
+    depth = math.prod(chunks[axis] for axis in layout.sample_axes if axis < len(chunks))
+    side = max(math.isqrt(_PIXELS_READ // depth), _THUMBNAIL)
+    key = []
+    for letter, length in zip(layout.axes, array.shape, strict=True):
+        if letter == "N":
+            key.append(slice(first := 0 if is_batch else length // 2, first + 1))
+        elif letter in "HW":
+            span = min(length, side)
+            key.append(slice((length - span) // 2, (length + span) // 2, span // 1024 + 1))
+        else:
+            key.append(slice(1 if letter == "C" and length not in (3, 4) else None))
+    return layout.arrange(np.asarray(array.variable[tuple(key)].values))[0]
+
+
+def _thumbnail(image: NDArray[Any]) -> NDArray[np.uint8]:
+    is_colour = image.shape[2] >= 3
+    values = real_numbers(image[..., :3] if is_colour else image[..., 0])
+    low, high = robust_limits(values) or (0, 1)
+    scale = min(_THUMBNAIL / max(values.shape[:2]), 1)
+    height, width = (max(round(length * scale), min(length, 24)) for length in values.shape[:2])
+    small = reduce_image(values, height, width, "mean")
+    if not is_colour:
+        gradient = Gradient(low, high)
+        return gradient.palette[gradient.indices(small)][..., :3]
+    gradient = Gradient(*((0, 255) if image.dtype == np.uint8 else (low, high)), "gray")
+    return gradient.palette[gradient.indices(small), np.arange(3)]
