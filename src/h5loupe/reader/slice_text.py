@@ -1,7 +1,6 @@
 """The text of the Slice box: what may stand between the brackets of `ds[...]`."""
 
 import ast
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,13 +27,11 @@ def parse_slice(text: str) -> tuple[Any, ...]:
     try:
         if len(text) > _MAX_CHARACTERS:
             raise ValueError
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(f"_[{text.strip()}\n]", mode="eval").body
+        tree = ast.parse(f"_[{text.strip()}]", mode="eval").body
         match tree:
-            case ast.Subscript(value=ast.Name(), slice=ast.Tuple(elts=terms)):
-                return tuple(_term(term) for term in terms)
-            case ast.Subscript(value=ast.Name(), slice=term):
-                return (_term(term),)
+            case ast.Subscript(value=ast.Name(), slice=key):
+                terms = key.elts if isinstance(key, ast.Tuple) else [key]
+                return tuple(part for term in terms for part in _field_names(term) or [_term(term)])
         raise ValueError
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         shown = text if len(text) <= 60 else f"{text[:60]}…"
@@ -110,6 +107,13 @@ def _term(node: ast.expr) -> Any:
         case ast.List(elts=items):
             return [_integer(item) for item in items]
     return _integer(node)
+
+
+def _field_names(node: ast.expr) -> list[str]:
+    """The names in a list of them, and nothing for any other term."""
+    items = node.elts if isinstance(node, ast.List) else []
+    names = [i.value for i in items if isinstance(i, ast.Constant) and isinstance(i.value, str)]
+    return names if len(names) == len(items) else []
 
 
 def _flag(node: ast.expr) -> bool:

@@ -19,6 +19,7 @@ from h5loupe.errors import (
     FolderError,
     MissingFileError,
 )
+from h5loupe.render.csv import write_csv
 from h5loupe.state.scheduler import report_progress
 from h5loupe.state.subject import Showing
 from h5loupe.state.views.base import View
@@ -76,11 +77,11 @@ def _write_figure(showing: Showing, view: View, path: Path) -> None:
 
 
 def _write_csv(showing: Showing, view: View, path: Path) -> None:
-    from h5loupe.render.csv import write_csv
-
     data, exact = _values(showing)
+    is_plain = showing.array is showing.subject.array and not showing.state.projection
+    stored = showing.subject.type if is_plain else None
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(data, file, exact=exact)
+        write_csv(data, file, exact, type=stored, progress=report_progress)
 
 
 def _write_npy(showing: Showing, view: View, path: Path) -> None:

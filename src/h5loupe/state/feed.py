@@ -113,7 +113,7 @@ class Feed:
         if before != (viewport.width, viewport.height):
             self._source.react({"type": "resize"}, viewport)
         self._frames.interrupt(_PATIENCE_SECONDS)
-        self._schedule(name, message["draft"])
+        self._schedule(name, message["moving"])
 
     def _schedule(self, name: str, moving: bool) -> None:
         self._frames.submit(partial(self._paint, name, True, moving), name, label=self._label)

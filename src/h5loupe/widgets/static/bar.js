@@ -10,19 +10,6 @@ function button(text, action, className = "") {
   return made;
 }
 
-async function copy(text, near) {
-  try {
-    await navigator.clipboard.writeText(text);
-  } catch {
-    // A page that is served over plain HTTP has no clipboard API.
-    const box = near.appendChild(element("textarea"));
-    box.value = text;
-    box.select();
-    document.execCommand("copy");
-    box.remove();
-  }
-}
-
 /** Give stock controls the names and states that ipywidgets leaves out. */
 function describe(root) {
   for (const handle of root.querySelectorAll(".widget-slider [role=slider]")) {
@@ -59,7 +46,7 @@ function render({ model, el }) {
 
   async function receive(message) {
     if (message.viewer !== viewer) return;
-    await copy(message.text, el);
+    await copyText(message.text, el);
     code.textContent = "Copied";
     setTimeout(() => (code.textContent = "Copy code"), CONFIRMATION_MS);
   }

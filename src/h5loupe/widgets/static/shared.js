@@ -10,6 +10,20 @@ function element(tag, className = "", text = "") {
   return made;
 }
 
+/** Put `text` on the clipboard. `near` is an element that can hold the focus meanwhile. */
+async function copyText(text, near) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // A page that is served over plain HTTP has no clipboard API.
+    const box = near.appendChild(element("textarea"));
+    box.value = text;
+    box.select();
+    document.execCommand("copy");
+    box.remove();
+  }
+}
+
 /** Whether `el` is on a dark theme, judged by the colour of its text. */
 function isDark(el) {
   const [red, green, blue] = getComputedStyle(el).color.match(/[\d.]+/g) ?? [0, 0, 0];
@@ -43,12 +57,12 @@ function connect(model, el, paint) {
   const send = (kind, more) =>
     model.send({ kind, viewer, viewport: { ...measure(), place }, ...more });
 
-  function pull(draft = false) {
+  function pull(moving = false) {
     if (!el.clientWidth) return;
     measured = JSON.stringify(measure());
     const first = pulled === 0;
     pulled = ++requests;
-    send("pull", { request: pulled, first, draft });
+    send("pull", { request: pulled, first, moving });
   }
 
   function remeasure() {
@@ -95,9 +109,9 @@ function connect(model, el, paint) {
 
   return {
     /** Ask for a frame at a new `place`, which Python sees as `viewport.place`. */
-    pull(newPlace = place, { draft = false } = {}) {
+    pull(newPlace = place) {
       place = newPlace;
-      pull(draft);
+      pull();
     },
     /** Report a gesture that may change the state. `{type: "step", count}` is an arrow key. */
     tell(gesture) {
