@@ -14,7 +14,7 @@ from tests.hdf5.kinds import SAMPLES, as_lists, write_samples
 
 
 def read(dataset):
-    return read_dataset(dataset.id, dataset.id.get_space(), dataset.shape, "utf-8")
+    return np.asarray(read_dataset(dataset.id, dataset.id.get_space(), dataset.shape, "utf-8"))
 
 
 @pytest.fixture(scope="module")

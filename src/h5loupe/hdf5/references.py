@@ -17,6 +17,7 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode_text, objects
 from h5loupe.dtypes.region import Key, Region
 from h5loupe.hdf5 import capi
+from h5loupe.hdf5.progress import note_progress
 
 _NULL_ADDRESSES = {0, 2**64 - 1}
 _REGION, _ATTRIBUTE = 3, 4  # H5R_DATASET_REGION2 and H5R_ATTR
@@ -151,6 +152,7 @@ def _objects(file_id: h5f.FileID) -> Iterator[tuple[int, bytes]]:
         if address in visited:
             continue
         visited.add(address)
+        note_progress()
         yield address, path
         # A damaged object hides only what is below it.
         with suppress(KeyError, OSError, RuntimeError, ValueError):
@@ -164,6 +166,7 @@ def _hard_links(group: h5g.GroupID) -> list[tuple[bytes, int]]:
     links = []
 
     def note(name: bytes, link: h5l.LinkInfo) -> None:
+        note_progress()
         if link.type == h5l.TYPE_HARD:
             links.append((name, link.u))
 

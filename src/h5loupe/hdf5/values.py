@@ -15,7 +15,8 @@ from h5py import h5a, h5d, h5s
 
 from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.dtypes.decode import decode, decode_texts, objects
+from h5loupe.dtypes.decode import decode
+from h5loupe.dtypes.packed import Packed, split_rows, split_texts
 from h5loupe.errors import LimitError
 from h5loupe.hdf5 import capi
 from h5loupe.hdf5.references import resolve_references
@@ -24,7 +25,7 @@ from h5loupe.hdf5.types import describe_type
 
 def read_dataset(
     dataset_id: h5d.DatasetID, file_space: h5s.SpaceID, shape: tuple[int, ...], encoding: str
-) -> np.ndarray:
+) -> np.ndarray | Packed:
     """The elements selected in `file_space`, as an array of `shape` plus an array type's axes.
 
     libhdf5 is quickest when `shape` has one length for each axis of the dataset.
@@ -48,7 +49,7 @@ def read_attribute(attribute_id: h5a.AttrID, encoding: str) -> Any:
     def fetch(type_id: int, address: int) -> None:
         capi.H5Aread(attribute_id.id, type_id, address)
 
-    return _read(attribute_id, shape, encoding, fetch, "attribute_bytes")[()]
+    return np.asarray(_read(attribute_id, shape, encoding, fetch, "attribute_bytes"))[()]
 
 
 def read_fill(dataset_id: h5d.DatasetID, encoding: str) -> np.ndarray:
@@ -60,7 +61,7 @@ def read_fill(dataset_id: h5d.DatasetID, encoding: str) -> np.ndarray:
         if defined and creation.get_fill_time() != h5d.FILL_TIME_NEVER:
             capi.H5Pget_fill_value(creation.id, type_id, address)
 
-    return _read(dataset_id, (), encoding, fetch, "read_bytes")
+    return np.asarray(_read(dataset_id, (), encoding, fetch, "read_bytes"))
 
 
 def _read(
@@ -69,7 +70,7 @@ def _read(
     encoding: str,
     fetch: Callable[[int, int], None],
     limit_name: str,
-) -> np.ndarray:
+) -> np.ndarray | Packed:
     type_id = owner.get_type()
     type = describe_type(type_id, encoding)
     count = math.prod(shape)
@@ -77,19 +78,23 @@ def _read(
     if not count:
         return np.zeros(shape, type.numpy)
 
+    def pack(raw: np.ndarray, inner: DataType, shape: tuple[int, ...]) -> Packed:
+        if inner.base is None:
+            return Packed(split_texts, _strings(raw), encoding, shape)
+        elements, ends = _gather(raw, inner.base)
+        return Packed(split_rows, decode(elements, inner.base, encoding, follow), ends, shape)
+
     def follow(raw: np.ndarray, inner: DataType) -> np.ndarray:
         if inner.kind == "reference":
             return resolve_references(owner, raw, inner, encoding)
-        if inner.base is None:
-            return _strings(raw, encoding)
-        elements, ends = _gather(raw, inner.base)
-        values = decode(elements, inner.base, encoding, follow)
-        return objects([values[a:b] for a, b in zip([0, *ends], ends, strict=False)])
+        return np.asarray(pack(raw, inner, (len(raw),)))
 
     # Zeros, because libhdf5 leaves unwritten elements untouched when there is no fill value.
     raw = np.zeros((count, type.itemsize), np.uint8)
     fetch(type_id.id, raw.ctypes.data)
     try:
+        if type.kind in ("string", "sequence") and not type.size:
+            return pack(raw, type, shape)
         return decode(raw, type, encoding, follow).reshape(shape + type.numpy.shape)
     finally:
         if not type.size or type.holds("reference"):
@@ -109,17 +114,22 @@ def _check_size(size: int, limit_name: str) -> None:
         )
 
 
-def _strings(raw: np.ndarray, encoding: str) -> np.ndarray:
+def _strings(raw: np.ndarray) -> bytes:
     """Each row of `raw` is a `char *`, which is null for a string that was never written."""
     items: Any = ctypes.cast(raw.ctypes.data, ctypes.POINTER(ctypes.c_char_p))[: len(raw)]
     if not raw.view(np.uintp).all():
         items = [item or b"" for item in items]
-    return decode_texts(items, encoding)
+    return b"\0".join(items)
 
 
-def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, list[int]]:
+def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, np.ndarray]:
     """The elements of all sequences, and where each ends. A row is a length and a pointer."""
-    lengths, addresses = raw.view(np.uintp).T
-    sizes = (lengths * np.uintp(base.itemsize)).tolist()
-    joined = bytearray().join(map(ctypes.string_at, addresses.tolist(), sizes))
-    return np.frombuffer(joined, np.uint8).reshape(-1, base.itemsize), lengths.cumsum().tolist()
+    lengths, sources = raw.view(np.uintp).T
+    sizes = lengths * np.uintp(base.itemsize)
+    elements = np.empty((lengths.sum(), base.itemsize), np.uint8)
+    targets = sizes.cumsum() - sizes + np.uintp(elements.ctypes.data)
+    for target, source, size in zip(
+        targets.tolist(), sources.tolist(), sizes.tolist(), strict=True
+    ):
+        ctypes.memmove(target, source, size)
+    return elements, lengths.cumsum()
