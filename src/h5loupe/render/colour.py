@@ -4,8 +4,11 @@ The last entry of a palette is for NaN and infinity, and is unlike all the other
 """
 
 import colorsys
+import math
+import sys
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -77,8 +80,24 @@ class Scale:
         with np.errstate(all="ignore"):
             return self.inverse(first * (1 - fractions) + last * fractions)
 
+    def around(self, value: float) -> tuple[float, float]:
+        """A range to show when all values are the same."""
+        if self.name == "log":
+            return value / 2, value * 2
+        margin = max(abs(value) / 20, 1.0 if value % 1 == 0 else 0.0)
+        return max(value - margin, -sys.float_info.max), min(value + margin, sys.float_info.max)
+
 
 LINEAR = Scale()
+
+
+def fitting_scale(name: str, sample: NDArray[Any], highest: float) -> Scale:
+    """The scale of that name for these values. With nothing above zero, log becomes symlog."""
+    if name == "symlog" or (name == "log" and not highest > 0):
+        sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)].astype(np.float64))
+        small = np.quantile(sizes, 0.1) if sizes.size else 1.0
+        return Scale("symlog", 10.0 ** max(math.floor(math.log10(small)), -300))
+    return Scale(name)
 
 
 @dataclass(frozen=True)
@@ -107,7 +126,7 @@ class Gradient:
 class Categories:
     """A distinct colour for each of `values`, which are sorted. `names` are for the legend.
 
-    Small labels keep their colour whichever others are present, and 0 is a dark background.
+    Unless two would clash, labels keep their colours whichever others are present. 0 is dark.
     """
 
     values: tuple[int, ...]
@@ -120,10 +139,12 @@ class Categories:
     def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
         bad = ~np.isfinite(values)
         labels = np.where(bad, 0, values) if bad.any() else values
-        if not self.values or (self.values[0] >= 0 and self.values[-1] < LEVELS):
-            levels = labels.astype(np.int64) % LEVELS
+        known, colours = [value for value in self.values if value], LEVELS - 1
+        if len({value % colours for value in known}) < len(known) <= colours:
+            ranks = np.searchsorted(np.array(known), labels)
         else:
-            levels = np.searchsorted(np.array(self.values), labels) % LEVELS
+            ranks = labels.astype(np.int64) - 1
+        levels = np.where(labels == 0, 0, 1 + ranks % colours)
         return np.where(bad, BAD_INDEX, levels).astype(np.uint8)
 
 
@@ -162,11 +183,14 @@ def css(colour: ArrayLike) -> str:
     return "#" + np.asarray(colour, np.uint8)[:3].tobytes().hex()
 
 
-def _with_bad_colour(colours: NDArray[np.integer]) -> NDArray[np.uint8]:
-    """The first candidate that stands clear of all the colours, or else the clearest."""
+def bad_colour(colours: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """The first candidate that stands clear of all these (n, 3) colours, or else the clearest."""
     distances = np.linalg.norm(_BAD_CANDIDATES[:, None] - colours, axis=-1).min(axis=1)
+    return _BAD_CANDIDATES[np.minimum(distances, _CLEARLY_APART).argmax()].astype(np.uint8)
+
+
+def _with_bad_colour(colours: NDArray[np.integer]) -> NDArray[np.uint8]:
     palette = np.full((LEVELS + 1, 4), 255, np.uint8)
-    palette[:LEVELS, :3] = colours
-    palette[BAD_INDEX, :3] = _BAD_CANDIDATES[np.minimum(distances, _CLEARLY_APART).argmax()]
+    palette[:, :3] = np.vstack([colours, bad_colour(colours)])
     palette.flags.writeable = False
     return palette

@@ -10,10 +10,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Method = Literal["mean", "max", "min"]
+Method = Literal["mean", "max", "min", "fmax", "fmin"]
+"""The last two pass over NaN, for a caller that marks it in another way."""
 Edges = NDArray[np.int64]
 
-_UFUNCS: dict[str, np.ufunc] = {"mean": np.add, "max": np.maximum, "min": np.minimum}
+_UFUNCS: dict[str, np.ufunc] = {
+    "mean": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "fmax": np.fmax,
+    "fmin": np.fmin,
+}
 
 
 def even_edges(start: int, stop: int, bins: int) -> Edges:
@@ -52,21 +59,37 @@ class Reduction:
             where.append(slice(first, last))
             starts.append(local[:-1])
             sizes.append(np.diff(local))
-        counts = sizes[0] if len(sizes) == 1 else np.multiply.outer(*sizes)
+        counts = _outer(sizes)
         part = self._reduce(block, starts, counts)
         with self._lock:
-            if self._bins is None:
-                self._bins = np.zeros(self._counts.shape + part.shape[counts.ndim :], part.dtype)
-            self._merge(self._bins[tuple(where)], self._counts[tuple(where)], part, counts)
+            self._merge(
+                self._allocated(part)[tuple(where)], self._counts[tuple(where)], part, counts
+            )
 
-    def result(self, missing: Any = np.nan) -> NDArray[Any]:
-        """The bins so far. Those that no block has reached take their value from `missing`."""
+    def fill(self, element: NDArray[Any]) -> None:
+        """Take a block of one element to stand for all that no other block has covered."""
+        sizes = [np.diff(edges) for edges in self._edges]
+        left = _outer(sizes) - self._counts
+        value = self._reduce(
+            element, [np.zeros(1, np.int64)] * len(sizes), np.ones((1,) * len(sizes), np.int64)
+        )
         with self._lock:
-            assert self._bins is not None, "no block was added"
-            reached = self._counts > 0
-            if reached.all():
-                return self._bins
-            return np.where(_widen(reached, self._bins), self._bins, missing)
+            bins = self._allocated(value)
+            short = left > 0
+            filled, seen = bins[short], self._counts[short]
+            part = np.broadcast_to(value.reshape(value.shape[len(sizes) :]), filled.shape)
+            self._merge(filled, seen, part, left[short])
+            bins[short], self._counts[short] = filled, seen
+
+    def result(self) -> NDArray[Any]:
+        """A bin that no block has reached is zero."""
+        assert self._bins is not None, "no block was added"
+        return self._bins
+
+    def _allocated(self, like: NDArray[Any]) -> NDArray[Any]:
+        if self._bins is None:
+            self._bins = np.zeros(self._counts.shape + like.shape[self._counts.ndim :], like.dtype)
+        return self._bins
 
     def _reduce(self, block: NDArray[Any], starts: list[Edges], counts: Edges) -> NDArray[Any]:
         if self._method != "mean":
@@ -101,6 +124,8 @@ class Reduction:
 def _reduce_axes(
     ufunc: np.ufunc, values: NDArray[Any], starts: list[Edges], dtype: np.dtype[Any]
 ) -> NDArray[Any]:
+    if len(starts) == 2 and abs(values.strides[0]) < abs(values.strides[1]):
+        return _reduce_axes(ufunc, values.swapaxes(0, 1), starts[::-1], dtype).swapaxes(0, 1)
     for axis, axis_starts in enumerate(starts):
         if len(axis_starts) == values.shape[axis]:
             continue
@@ -114,6 +139,10 @@ def _reduce_axes(
         else:
             values = ufunc.reduceat(values, axis_starts, axis=axis, dtype=dtype)
     return values.astype(dtype, copy=False)
+
+
+def _outer(sizes: list[Edges]) -> Edges:
+    return sizes[0] if len(sizes) == 1 else np.multiply.outer(*sizes)
 
 
 def _widen(leading: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:

@@ -121,11 +121,11 @@ class Region:
     Positions are reported in the units of `window`, or else in CSS pixels of the scene. Every
     region reports these, as a "type" with its name as "region" and the Shift key as "shift":
 
-        hover   x, y           the reply's "text" is shown beside the pointer
+        hover   x, y           the reply's "text" is shown beside the pointer, and its "mark" ringed
         click   x, y
         double  x, y
 
-    With `zoom`, the wheel, +, - and Shift with an arrow key, and (if `drag` is "pan") dragging report
+    With `zoom`, the wheel, the keys +, - and Shift+arrow, and a drag with `drag="pan"` report
 
         window  left, right, top, bottom
 

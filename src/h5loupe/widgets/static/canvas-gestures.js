@@ -27,6 +27,13 @@ class Windows {
     return [left + ((x - x0) / width) * (right - left), top + ((y - y0) / height) * (bottom - top)];
   }
 
+  /** The inverse of `at`. */
+  pixelsOf(region, [x, y]) {
+    const [left, right, top, bottom] = this.of(region);
+    const [x0, y0, width, height] = region.box;
+    return [x0 + ((x - left) / (right - left)) * width, y0 + ((y - top) / (bottom - top)) * height];
+  }
+
   /** Scale `from` about a point, slide it by pixels, and keep it in bounds. True if it moved. */
   move(region, from, { factor = 1, about = [0, 0], by = [0, 0] }) {
     const axes = [0, 1].filter((axis) => region.zoom.includes("xy"[axis]));
@@ -130,18 +137,19 @@ function watchGestures(canvas, windows, pane) {
   /** The corners of the dragged box, within its region. */
   function corners({ region: { box }, start }, point) {
     const end = point.map((at, axis) => Math.min(Math.max(at, box[axis]), box[axis] + box[axis + 2]));
-    return { end, low: start.map((at, i) => Math.min(at, end[i])), high: start.map((at, i) => Math.max(at, end[i])) };
+    const [low, high] = [Math.min, Math.max].map((pick) => start.map((at, i) => pick(at, end[i])));
+    return { low, high };
   }
 
   function drag(point) {
     const { region, start, window, mode } = press;
-    const { end, low, high } = corners(press, point);
+    const { low, high } = corners(press, point);
     if (mode === "pan") {
       move(region, window, { by: [start[0] - point[0], start[1] - point[1]] });
     } else if (mode === "box") {
       pane.repaint([...low, high[0] - low[0], high[1] - low[1]]);
     } else if (mode === "point") {
-      const [[x, y], [start_x, start_y]] = [end, start].map((at) => windows.at(region, at, window));
+      const [[x, y], [start_x, start_y]] = [point, start].map((at) => windows.at(region, at, window));
       tellSoon({ type: "drag", region: region.name, x, y, start_x, start_y });
     }
   }

@@ -5,6 +5,7 @@ const TOOLTIP_GAP = 14;
 function render({ model, el }) {
   const canvas = element("canvas");
   const tooltip = element("div");
+  const mark = element("div", "h5loupe-mark");
   const windows = new Windows();
   let scene = { shapes: [], regions: [] };
   let pointer = null;
@@ -13,9 +14,9 @@ function render({ model, el }) {
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", "No picture yet");
   tooltip.setAttribute("role", "tooltip");
-  tooltip.hidden = true;
+  tooltip.hidden = mark.hidden = true;
   el.classList.add("h5loupe-canvas");
-  el.append(canvas, tooltip);
+  el.append(canvas, mark, tooltip);
 
   function repaint(draggedBox) {
     const ratio = window.devicePixelRatio;
@@ -53,7 +54,7 @@ function render({ model, el }) {
   async function hover(gesture, point) {
     pointer = gesture && point;
     if (!pointer) {
-      tooltip.hidden = true;
+      tooltip.hidden = mark.hidden = true;
       return;
     }
     placeTooltip();
@@ -63,6 +64,11 @@ function render({ model, el }) {
     tooltip.textContent = answer?.header.text ?? "";
     tooltip.hidden = !tooltip.textContent;
     placeTooltip();
+    const region = scene.regions.find(({ name }) => name === gesture.region);
+    mark.hidden = !(region && answer?.header.mark);
+    if (mark.hidden) return;
+    const [x, y] = windows.pixelsOf(region, answer.header.mark);
+    Object.assign(mark.style, { left: `${x}px`, top: `${y}px` });
   }
 
   const link = connect(model, el, paint);
