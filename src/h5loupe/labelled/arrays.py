@@ -33,7 +33,7 @@ _LONGEST_INDEX = 2**20
 """A longer coordinate stays lazy, and has no index."""
 
 _ITSELF = ("itself",)
-"""The array's key among its coordinates, one of which may have its name."""
+"""The array's key among its coordinates, when one of them has its name."""
 
 
 def to_dataarray(
@@ -117,12 +117,13 @@ def _build(
         name = along[0] if is_index else unused_name(coord.name, {*dims, *coords})
         coords.setdefault(name, as_variable(store, coord.reading, along, guard))
     itself = as_variable(store, reading.without(*ignoring), dims, guard)
-    decoded: dict[Hashable, xr.Variable] = {_ITSELF: itself, **coords}
+    key = _ITSELF if reading.name in coords else reading.name  # CF's @bounds goes by name
+    decoded: dict[Hashable, xr.Variable] = {key: itself, **coords}
     if decode:
         timedeltas = xr.coders.CFTimedeltaCoder(decode_via_units=False)
         decoded = decode_cf(decoded, {}, decode_timedelta=timedeltas)[0]
 
-    variable = decoded.pop(_ITSELF)
+    variable = decoded.pop(key)
     fitting = {name: v for name, v in decoded.items() if set(v.dims) <= set(variable.dims)}
     indexes = [
         dims[axis]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from h5loupe.errors import CancelledError, ChangedError, Error
 from h5loupe.hdf5.records import NodeInfo, Storage
 from h5loupe.labelled.attributes import simplified
@@ -68,7 +70,10 @@ class Catalogue:
         found = self.store.attributes_many(paths) if paths else []
         self._attributes.update((info.path, ({}, {})) for info in unknown)
         for path, attributes in zip(paths, found, strict=True):
-            values = {name: simplified(value) for name, value in attributes.readable.items()}
+            values = {
+                name: self._empty(path, name) if value is None else simplified(value)
+                for name, value in attributes.readable.items()
+            }
             self._attributes[path] = values, attributes.errors
 
     def storage(self, path: str) -> Storage | None:
@@ -96,6 +101,11 @@ class Catalogue:
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
+
+    def _empty(self, path: str, name: str) -> Any:
+        """An attribute with a null dataspace, which is how netCDF writes an empty one."""
+        stored = self.store.attribute_type(path, name)
+        return "" if stored.kind == "string" else np.empty(0, stored.numpy)
 
     def _names(self, group: str, limit: int | None, count: int) -> tuple[str, ...]:
         return self.store.names(group, limit) if count else ()

@@ -43,6 +43,8 @@ def decode_cf(
         decoded, attrs, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
     for name, unused in withheld.items():
         decoded[name].attrs.update(unused)
+        if "h5loupe_source" not in decoded[name].encoding:  # lost when strings get their width
+            decoded[name].encoding = variables[name].encoding | decoded[name].encoding
     for name, variable in spared.items():
         if "coordinates" in decoded[name].encoding:
             variable.encoding |= _withhold(variable, ("coordinates",))

@@ -173,7 +173,7 @@ class Opener:
             if dims == (name,):
                 clashes = not reading.is_sortable or reading.shape[0] > _LONGEST_INDEX
             else:
-                above = inherited.get(name)
+                above = None if reading.is_netcdf and dims[:1] == (name,) else inherited.get(name)
                 clashes = bool(above and (above.index or not (reading.is_netcdf and dims)))
             if clashes or name in variables:
                 name = unused_name(f"{name}_values", taken)

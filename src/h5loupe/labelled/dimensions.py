@@ -29,7 +29,7 @@ class Layout:
 
 
 def lay_out(members: list[Reading], inherited: Mapping[str, Dimension], watch: Watch) -> Layout:
-    members = _adopt_coordinates(members)
+    members = _adopt_coordinates([_yielding_name(member) for member in members])
     namer = _Namer(members, inherited, watch)
     # Indexes first: a dimension keeps its name for the coordinate that is called so.
     placed = {m.path: namer.place(m) for m in sorted(members, key=lambda m: not is_index(m))}
@@ -38,6 +38,13 @@ def lay_out(members: list[Reading], inherited: Mapping[str, Dimension], watch: W
 
 def is_index(member: Reading) -> bool:
     return member.labels == (member.name,)
+
+
+def _yielding_name(member: Reading) -> Reading:
+    """A vector that is called after its own axis would otherwise pass for that axis's index."""
+    if is_index(member) and (index := member.indexes.get(0)) and index.reading.path != member.path:
+        return replace(member, name=f"{member.name}_values")
+    return member
 
 
 def _adopt_coordinates(members: list[Reading]) -> list[Reading]:

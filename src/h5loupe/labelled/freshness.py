@@ -44,7 +44,7 @@ class Watch:
             return b""
         key = (repr(index.read), length)
         if key not in self._digests:
-            values = replace(index, shape=(min(length, index.shape[0]),)).whole()
+            values = replace(index, shape=(min(length, index.shape[0]), *index.shape[1:])).whole()
             self._digests[key] = hashlib.sha256(_as_bytes(values)).digest()
         return self._digests[key]
 

@@ -44,11 +44,18 @@ def is_untouched(array: xr.DataArray) -> bool:
     return True
 
 
+def _is_empty(index: Any, length: int) -> bool:
+    return isinstance(index, slice) and not range(length)[index]
+
+
 class _LazyArray(BackendArray):
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], read: Read) -> None:
         self.shape, self.dtype, self.read = shape, dtype, read
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        # xarray fails on an empty slice that runs backwards.
+        axes = zip(key.tuple, self.shape, strict=True)
+        key = type(key)(tuple(slice(0) if _is_empty(i, length) else i for i, length in axes))
         return indexing.explicit_indexing_adapter(
             key, self.shape, indexing.IndexingSupport.OUTER, self._read_outer
         )

@@ -54,7 +54,8 @@ class Netcdf(Convention):
         for axis, (scale, length) in enumerate(zip(scales, reading.shape, strict=True)):
             if scale.shape[0] != length and axis not in unlimited:
                 raise MalformedError(f"axis {axis} is not as long as its dimension {scale.path}.")
-            if len(scale.shape) == 1 and not _is_placeholder(scale.attrs):
+            rank = len(scale.shape) - (_holds_characters(scale) and len(scale.shape) == 2)
+            if rank == 1 and not _is_placeholder(scale.attrs):
                 coords.append(
                     Coordinate(scale.name, _coordinate(file, scale.path, length), (axis,))
                 )
@@ -79,7 +80,7 @@ class Netcdf(Convention):
         coords = []
         for coord in reading.coords:
             scale, length = coord.reading, shape[coord.axes[0]]
-            if scale.shape != (length,):
+            if scale.shape[0] != length:
                 scale = _coordinate(file, scale.path, length)
             coords.append(Coordinate(coord.name, _typed_text(file, scale), coord.axes))
         return replace(_typed_text(file, reading), coords=tuple(coords))
@@ -154,8 +155,13 @@ def _longest_use(file: Catalogue, path: str) -> int:
 
 
 def _coordinate(file: Catalogue, path: str, length: int) -> Reading:
-    key = (_coordinate, path, length)
-    return file.remember(key, lambda: _resized(_tidied(file.reading(path)), (length,)))
+    scale = file.reading(path)
+    shape = (length, *scale.shape[1:])
+    return file.remember((_coordinate, path, length), lambda: _resized(_tidied(scale), shape))
+
+
+def _holds_characters(reading: Reading) -> bool:
+    return reading.type.kind == "string" and reading.type.size == 1
 
 
 def _tidied(reading: Reading) -> Reading:
@@ -171,7 +177,7 @@ def _typed_text(file: Catalogue, reading: Reading) -> Reading:
     """Text in the form that xarray's CF decoding expects of the netCDF library."""
     if reading.type.kind != "string":
         return reading
-    if reading.type.size == 1:
+    if _holds_characters(reading):
         attrs = dict(reading.attrs)
         if isinstance(fill := attrs.get("_FillValue"), str):
             attrs["_FillValue"] = np.bytes_(fill.encode(file.store.encoding, "surrogateescape"))

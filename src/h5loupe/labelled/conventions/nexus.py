@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from h5loupe.labelled.conventions.base import (
 )
 from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions
 from h5loupe.reader.paths import join, parent
+
+Axes = tuple[int, ...]
 
 _SEARCHED_GROUPS = 24
 _CONTAINERS = ("NXentry", "NXsubentry", "NXprocess")
@@ -127,7 +129,7 @@ class _Plot:
         problems = self.problems if reading.path == self.signal.path else []
         return replace(reading, encoding=encoding, problems=(*reading.problems, *problems))
 
-    def _along(self, reading: Reading, axes: tuple[int, ...]) -> Reading:
+    def _along(self, reading: Reading, axes: Axes) -> Reading:
         free = {axis for axis, label in zip(axes, reading.labels, strict=True) if not label}
         coords = [
             replace(coord, axes=tuple(map(axes.index, coord.axes)))
@@ -159,9 +161,9 @@ class _Plot:
         fields = [item for item in _members(self.file, self.group).items() if "axis" in item[1]]
         for path, _ in sorted(fields, key=lambda field: number(field[1].get("primary")) != 1):
             info = self.file.describe(path)
-            fitting = [axis for axis in range(len(names)) if self._fits(info.shape, (axis,))]
-            if len(fitting) == 1 and names[fitting[0]] == ".":
-                names[fitting[0]] = info.name
+            match self._best_fits(info.shape or (), [(axis,) for axis in range(len(names))]):
+                case [(axis,)] if names[axis] == ".":
+                    names[axis] = info.name
         return names
 
     def _add(self, name: str, declared: list[str]) -> None:
@@ -182,7 +184,7 @@ class _Plot:
             self.labels[axes[0]] = field.name
         self.coords.append(Coordinate(field.name, field, axes))
 
-    def _axes_of(self, name: str, shape: tuple[int, ...], declared: list[str]) -> tuple[int, ...]:
+    def _axes_of(self, name: str, shape: tuple[int, ...], declared: list[str]) -> Axes:
         """Where @axes and @name_indices disagree, the one that fits the lengths is right."""
         indices = tuple(n for n in numbers(self.attrs.get(f"{name}_indices")) if n % 1 == 0)
         candidates = {tuple(map(int, indices))} if indices else set()
@@ -192,20 +194,23 @@ class _Plot:
                 candidates = {(axis,) for axis in range(len(self.signal.shape))}
         if len(shape) > 1 and not indices:
             candidates.add(tuple(range(len(self.signal.shape))))
-        fitting = [axes for axes in candidates if self._fits(shape, axes)]
+        fitting = self._best_fits(shape, candidates)
         if not fitting:
             raise MalformedError(f"its shape {shape} does not fit {self.signal.shape}.")
         if len(fitting) > 1:
             raise MalformedError("@axes and @_indices do not settle which axis it belongs to.")
         return fitting[0]
 
-    def _fits(self, shape: tuple[int, ...] | None, axes: tuple[int, ...]) -> bool:
+    def _best_fits(self, shape: tuple[int, ...], candidates: Iterable[Axes]) -> list[Axes]:
+        """Those whose lengths are equal, or else those of which these could be the bin edges."""
         extent = self.signal.shape
-        if shape is None or not len(shape) == len(axes) == len(set(axes) & {*range(len(extent))}):
-            return False
-        return all(
-            length - extent[axis] in (0, 1) for length, axis in zip(shape, axes, strict=True)
-        )
+        excess = {
+            axes: {length - extent[axis] for length, axis in zip(shape, axes, strict=True)}
+            for axes in candidates
+            if len(shape) == len(axes) == len({*axes} & {*range(len(extent))})
+        }
+        exact = [axes for axes in excess if excess[axes] == {0}]
+        return exact or [axes for axes in excess if excess[axes] <= {0, 1}]
 
 
 def _centres(edges: Reading) -> Reading:
