@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from h5loupe.labelled.chunking import merged_block
 from h5loupe.reader.cancellation import checkpoint
 
 Key = tuple[slice, ...]
@@ -55,14 +56,10 @@ def block_keys(array: Any, whole: Sequence[int] = ()) -> Iterator[Key]:
         length if axis in whole else min(chunk, length)
         for axis, (length, chunk) in enumerate(zip(shape, _stored_chunks(array), strict=True))
     ]
-    free = [axis for axis in range(len(shape)) if axis not in whole]
-    for axis in free:
+    for axis in (axis for axis in range(len(shape)) if axis not in whole):
         parts = math.ceil(math.prod(block) * item_bytes / _LARGEST_BLOCK_BYTES)
         block[axis] = math.ceil(block[axis] / parts)
-    for axis in reversed(free):
-        room = max(1, BLOCK_BYTES // (math.prod(block) * item_bytes))
-        block[axis] = min(shape[axis], block[axis] * room)
-    yield from _keys(shape, block)
+    yield from _keys(shape, merged_block(shape, block, item_bytes, BLOCK_BYTES))
 
 
 def _keys(shape: Sequence[int], block: Sequence[int]) -> Iterator[Key]:
@@ -75,7 +72,11 @@ def _keys(shape: Sequence[int], block: Sequence[int]) -> Iterator[Key]:
 
 
 def _stored_chunks(array: Any) -> list[int]:
-    preferred = getattr(array, "encoding", {}).get("preferred_chunks") or {}
+    """By name, since the array may have lost or swapped axes since it was opened."""
+    encoding = getattr(array, "encoding", {})
+    preferred = encoding.get("preferred_chunks") or {}
+    if len(stored := encoding.get("chunksizes") or ()) == len(preferred):
+        preferred = dict(zip(preferred, stored, strict=True))
     return [preferred.get(dim, 1) for dim in getattr(array, "dims", range(len(array.shape)))]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from h5loupe.analysis.blocks import Progress, map_blocks
-from h5loupe.analysis.numbers import real_numbers
+from h5loupe.analysis.numbers import in_memory_order, real_numbers
 from h5loupe.reader.threads import map_in_threads
 
 # A piece stays in the processor's cache over the several passes that it takes.
@@ -47,7 +47,7 @@ class Stats:
 
 
 @dataclass(frozen=True, slots=True)
-class _Sums:
+class Sums:
     """Sums are fractions, so merging them loses nothing and their order does not matter."""
 
     finite: int = 0
@@ -62,7 +62,12 @@ class _Sums:
 
 def stats_of(array: Any, progress: Progress | None = None) -> Stats:
     """Summarise a numeric NumPy, xarray or dask array. Complex numbers count as amplitudes."""
-    sums = _merge(part for _, part in map_blocks(_sum_block, array, progress=progress))
+    return summarise(part for _, part in map_blocks(sum_block, array, progress=progress))
+
+
+def summarise(parts: Iterable[Sums]) -> Stats:
+    """The statistics of several blocks, from what `sum_block` gave for each."""
+    sums = _merge(parts)
     count = sums.finite + sums.nan + sums.inf
     if not sums.finite:
         return Stats(count, math.nan, math.nan, math.nan, math.nan, sums.nan, sums.inf, 0)
@@ -71,10 +76,10 @@ def stats_of(array: Any, progress: Progress | None = None) -> Stats:
     return Stats(count, sums.low, sums.high, _float(mean), std, sums.nan, sums.inf, sums.zeros)
 
 
-def _merge(parts: Iterable[_Sums]) -> _Sums:
-    merged = _Sums()
+def _merge(parts: Iterable[Sums]) -> Sums:
+    merged = Sums()
     for part in parts:
-        merged = _Sums(
+        merged = Sums(
             merged.finite + part.finite,
             merged.nan + part.nan,
             merged.inf + part.inf,
@@ -87,9 +92,8 @@ def _merge(parts: Iterable[_Sums]) -> _Sums:
     return merged
 
 
-def _sum_block(block: NDArray[Any]) -> _Sums:
-    in_memory_order = block.transpose(np.argsort(np.abs(block.strides))[::-1])
-    return _merge(map_in_threads(_sum_piece, list(_pieces(in_memory_order))))
+def sum_block(block: NDArray[Any]) -> Sums:
+    return _merge(map_in_threads(_sum_piece, list(_pieces(in_memory_order(block)))))
 
 
 def _pieces(block: NDArray[Any]) -> Iterator[NDArray[Any]]:
@@ -104,7 +108,7 @@ def _pieces(block: NDArray[Any]) -> Iterator[NDArray[Any]]:
         yield from (block[start : start + step] for start in range(0, len(block), step))
 
 
-def _sum_piece(piece: NDArray[Any]) -> _Sums:
+def _sum_piece(piece: NDArray[Any]) -> Sums:
     values = real_numbers(piece.reshape(-1))
     low, high = values.min(), values.max()
     nan = inf = 0
@@ -113,11 +117,11 @@ def _sum_piece(piece: NDArray[Any]) -> _Sums:
         values = values[np.isfinite(values)]
         inf = piece.size - values.size - nan
         if not values.size:
-            return _Sums(nan=nan, inf=inf)
+            return Sums(nan=nan, inf=inf)
         low, high = values.min(), values.max()
     zeros = int(np.count_nonzero(values == 0)) if low <= 0 <= high else 0
     powers = _float_powers if values.dtype.kind == "f" else _integer_powers
-    return _Sums(values.size, nan, inf, zeros, low.item(), high.item(), *powers(values, low, high))
+    return Sums(values.size, nan, inf, zeros, low.item(), high.item(), *powers(values, low, high))
 
 
 def _integer_powers(values: NDArray[Any], low: Any, high: Any) -> tuple[int, int]:

@@ -1,0 +1,222 @@
+"""A page of samples: read within a memory budget, then drawn as small RGB tiles."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from h5loupe.analysis.stats import Stats, Sums, sum_block, summarise
+from h5loupe.errors import CancelledError, Error
+from h5loupe.labelled.images.batch import Batch
+from h5loupe.labelled.images.samples import Sample, Undecodable
+from h5loupe.reader.threads import map_in_threads
+from h5loupe.render.colour import LEVELS, bad_colour, category_colours, colormap_palette
+from h5loupe.render.encode import Pixels
+from h5loupe.render.normalize import Levels, Look, to_levels
+from h5loupe.render.reduce import reduce_image
+
+Size = tuple[int, int]
+"""Height and width."""
+
+_READ_BYTES = 2**26
+_SAMPLES_OF_UNKNOWN_SIZE = 4
+_KEPT_WHOLE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """Samples in memory. Any far larger than its tile has been shrunk."""
+
+    samples: Sequence[Sample]
+    shapes: Sequence[tuple[int, ...] | None]
+    """As stored."""
+    masks: Sequence[NDArray[Any] | None]
+    _sums: Sequence[Sums | None]
+
+    @cached_property
+    def typical_size(self) -> Size:
+        """That of the images if they agree, and otherwise a square that suits most."""
+        sizes = [(shape[0], shape[1]) for shape in self.shapes if shape] or [(64, 64)]
+        side = sorted(map(max, sizes))[len(sizes) // 2]
+        return sizes[0] if len(set(sizes)) == 1 else (side, side)
+
+    @cached_property
+    def stats(self) -> Stats:
+        """Of the values as stored, whether or not they were shrunk."""
+        pairs = [p for p in zip(self._sums, self.samples, strict=True) if _is_array(p[1])]
+        return summarise(sums or sum_block(np.asarray(sample)) for sums, sample in pairs)
+
+
+@dataclass(frozen=True)
+class Tile:
+    pixels: Pixels | None
+    """(H, W, 3), never enlarged. None for a sample that could not be decoded."""
+    problem: str = ""
+
+
+def read_page(batch: Batch, numbers: Sequence[int], side: int) -> Page:
+    """Read samples for tiles of at most `side` pixels, a few at a time if they are large."""
+    shape = batch.image_shape
+    step = _SAMPLES_OF_UNKNOWN_SIZE
+    if shape:
+        step = max(1, _READ_BYTES // max(1, math.prod(shape) * batch.array.dtype.itemsize))
+    kept: list[tuple[Sample, Sums | None]] = []
+    shapes: list[tuple[int, ...] | None] = []
+    masks: list[NDArray[Any] | None] = []
+    for start in range(0, len(numbers), step):
+        some = numbers[start : start + step]
+        samples = batch.read(some)
+        shapes += [getattr(sample, "shape", None) for sample in samples]
+        kept += [_shrunk(sample, max(side, _KEPT_WHOLE)) for sample in samples]
+        masks += _read_masks(batch.masks, some, side)
+    return Page([sample for sample, _ in kept], shapes, masks, [sums for _, sums in kept])
+
+
+def draw_tiles(page: Page, look: Look, side: int) -> tuple[list[Tile], str]:
+    """Tiles of at most `side` pixels, and a few words on the range that they share."""
+    arrays = [sample for sample in page.samples if isinstance(sample, np.ndarray)]
+    masks = [m for m, sample in zip(page.masks, page.samples, strict=True) if _is_array(sample)]
+    palette = None if look.colormap in (None, "gray") else colormap_palette(str(look.colormap))
+    levels, reason = to_levels([sample[np.newaxis] for sample in arrays], look)
+    pictures = map_in_threads(
+        lambda pair: _draw(*pair, side, palette, look.opacity),
+        list(zip(levels, masks, strict=True)),
+    )
+    if any(level.bad is not None for level in levels):
+        pictures = _marked(pictures, [level.bad for level in levels])
+    drawn = (
+        Tile(pixels, "" if level.bad is None else "non-finite")
+        for pixels, level in zip(pictures, levels, strict=True)
+    )
+    return [
+        Tile(None, f"undecodable: {sample.reason}")
+        if isinstance(sample, Undecodable)
+        else next(drawn)
+        for sample in page.samples
+    ], reason
+
+
+def fitted(size: Sequence[int], side: float) -> Size:
+    """`size`, scaled so that its longer side is `side`."""
+    scale = side / max(size[:2])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resized(pixels: Pixels, size: Size) -> Pixels:
+    """Averaged where it shrinks, and with sharp pixels where it grows."""
+    if pixels.shape[:2] == size:
+        return pixels
+    if size[0] >= pixels.shape[0] and size[1] >= pixels.shape[1]:
+        return _nearest(pixels, size)
+    image = Image.fromarray(pixels)
+    return np.asarray(image.resize(size[::-1], Image.Resampling.BOX, reducing_gap=1))
+
+
+def _is_array(sample: Sample) -> bool:
+    return isinstance(sample, np.ndarray)
+
+
+def _nearest(values: NDArray[Any], size: Size) -> NDArray[Any]:
+    for axis in (1, 0):
+        centres = (2 * np.arange(size[axis]) + 1) * values.shape[axis] // (2 * size[axis])
+        values = values.take(centres, axis)
+    return values
+
+
+def _shrunk(sample: Sample, side: int) -> tuple[Sample, Sums | None]:
+    if isinstance(sample, Undecodable) or max(sample.shape[:2]) <= 2 * side:
+        return sample, None
+    values = np.abs(sample) if sample.dtype.kind == "c" else sample
+    small = reduce_image(values, *fitted(sample.shape, side), "mean")
+    if sample.dtype.kind in "iu" and sample.itemsize <= 2:
+        small = np.rint(small).astype(sample.dtype)
+    return small, sum_block(sample)
+
+
+def _read_masks(masks: Batch | None, numbers: Sequence[int], side: int) -> list[Any]:
+    """A class for each pixel, 0 being the background. Images are worth seeing without it."""
+    try:
+        samples = masks.read(numbers) if masks is not None else [None] * len(numbers)
+    except CancelledError:
+        raise
+    except Error:
+        return [None] * len(numbers)
+    return [
+        _classes(sample, side) if isinstance(sample, np.ndarray) else None for sample in samples
+    ]
+
+
+def _classes(mask: NDArray[Any], side: int) -> NDArray[np.int64]:
+    if max(mask.shape[:2]) > side:
+        mask = _nearest(mask, fitted(mask.shape, side))
+    if mask.dtype.kind == "f":
+        mask = np.rint(np.nan_to_num(mask, posinf=0, neginf=0))
+    if mask.shape[-1] == 1:
+        return mask[..., 0].astype(np.int64)
+    # A plane for each class. Where the first is set wherever no other is, it is the background.
+    covered = mask.any(axis=-1)
+    return mask.argmax(axis=-1) + (0 if covered.all() else covered)
+
+
+def mask_colours(classes: Any) -> Pixels:
+    """The colour of each class other than 0."""
+    return category_colours(LEVELS - 1)[(np.asarray(classes) - 1) % (LEVELS - 1)]
+
+
+def _draw(
+    levels: Levels, mask: NDArray[Any] | None, side: int, palette: Pixels | None, opacity: float
+) -> Pixels:
+    pixels = levels.pixels[0]
+    if pixels.shape[-1] == 4:
+        pixels = _over_chequers(pixels)
+    elif pixels.shape[-1] == 1:
+        pixels = pixels[..., 0]
+    if max(pixels.shape[:2]) > side:
+        pixels = resized(pixels, fitted(pixels.shape, side))
+    if pixels.ndim == 2 and palette is None:
+        pixels = np.stack([pixels] * 3, axis=-1)
+    elif pixels.ndim == 2 and palette is not None:
+        pixels = palette[np.arange(256) * LEVELS // 256, :3].take(pixels, axis=0)
+    if mask is not None and opacity:
+        classes = _nearest(mask, pixels.shape[:2])
+        covered = classes != 0
+        pixels = pixels.copy()
+        tinted = pixels[covered] * (1 - opacity) + mask_colours(classes[covered]) * opacity
+        pixels[covered] = np.rint(tinted)
+    return pixels
+
+
+def _over_chequers(pixels: Pixels) -> Pixels:
+    height, width, _ = pixels.shape
+    square = max(1, max(height, width) // 8)
+    odd = (np.arange(height)[:, np.newaxis] // square + np.arange(width) // square) % 2
+    ground = Image.fromarray(np.where(odd, 204, 255).astype(np.uint8)).convert("RGBA")
+    return np.asarray(Image.alpha_composite(ground, Image.fromarray(pixels)))[..., :3]
+
+
+def _marked(pictures: Sequence[Pixels], bad: Sequence[NDArray[np.bool_] | None]) -> list[Pixels]:
+    """Paint non-finite pixels in the colour least like the page's, and let no other have it."""
+    places = [
+        np.zeros(pixels.shape[:2], bool)
+        if where is None
+        else reduce_image(where[0], *pixels.shape[:2], "max")
+        for pixels, where in zip(pictures, bad, strict=True)
+    ]
+    seen = [pixels[::4, ::4][~at[::4, ::4]] for pixels, at in zip(pictures, places, strict=True)]
+    colours = np.concatenate([np.zeros((1, 3), np.uint8), *seen])
+    colour = bad_colour(colours[:: len(colours) // 4096 + 1])
+    return [paint_bad(pixels, at, colour) for pixels, at in zip(pictures, places, strict=True)]
+
+
+def paint_bad(pixels: Pixels, bad: NDArray[np.bool_], colour: Any) -> Pixels:
+    """A copy of RGB or RGBA pixels in which exactly the bad ones have `colour`."""
+    painted = np.array(pixels)
+    alike = np.logical_and.reduce([painted[..., c] == colour[c] for c in range(3)])
+    painted[alike, 0] ^= 1
+    painted[bad] = (*colour[:3], 255)[: painted.shape[-1]]
+    return painted

@@ -1,0 +1,213 @@
+"""A page of tiles as a scene for the canvas."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from h5loupe.analysis.audit import kind_of
+from h5loupe.analysis.histogram import Histogram
+from h5loupe.reader.threads import map_in_threads
+from h5loupe.render.encode import Pixels, jpeg, png
+from h5loupe.render.scene import (
+    Bitmap,
+    Box,
+    Polyline,
+    Rectangle,
+    Region,
+    Scene,
+    Shape,
+    Text,
+    Window,
+    text_width,
+)
+from h5loupe.render.text import printable, shorten
+from h5loupe.render.tiles import Size, Tile, fitted, resized
+
+OPEN, MARK = "open", "mark"
+
+_MARGIN, _GAP, _LINE, _FOOTER, _TICK_BOX = 6, 6, 16, 22, 10
+_SMALLEST_CAPTIONED = 34
+_LARGEST_IN_PAGE = 320
+_HISTOGRAM_WIDTH = 128
+_DRAFT_BYTES = 800_000
+
+
+@dataclass(frozen=True)
+class Card:
+    """All that is said about a tile."""
+
+    index: int
+    size: Size
+    caption: str
+    reasons: Sequence[str]
+    is_marked: bool
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    columns: int
+    cell: tuple[float, float]
+    """The height and width that a tile may take."""
+    lines: int
+    """Of text, under each tile."""
+    origin: tuple[float, float]
+
+    @staticmethod
+    def of(count: int, size: Size, width: int, height: int, lines: int) -> "Arrangement":
+        """The number of columns that makes `count` tiles of this shape largest."""
+        across, down = width - 2 * _MARGIN + _GAP, height - _FOOTER - _MARGIN + _GAP
+
+        def scale(columns: int) -> float:
+            high = down / math.ceil(count / columns) - _GAP - lines * _LINE
+            return min((across / columns - _GAP) / size[1], high / size[0])
+
+        columns = max(range(1, count + 1), key=lambda columns: (round(scale(columns), 3), columns))
+        side = scale(columns) * max(size)
+        if side < _SMALLEST_CAPTIONED and lines:
+            return Arrangement.of(count, size, width, height, lines - 1)
+        side = max(2, math.floor(side if count == 1 else min(side, _LARGEST_IN_PAGE)))
+        if side % max(size) < side / 12:  # Every pixel the same size, at little cost.
+            side -= side % max(size)
+        cell = fitted(size, side)
+        if count > 1:
+            columns = max(columns, min(count, int(across // (cell[1] + _GAP))))
+            columns = math.ceil(count / math.ceil(count / columns))
+        left = (width - columns * (cell[1] + _GAP) + _GAP) // 2
+        return Arrangement(columns, cell, lines, (max(left, 0), _MARGIN))
+
+    def box(self, place: int) -> Box:
+        row, column = divmod(place, self.columns)
+        height, width = self.cell
+        x = self.origin[0] + column * (width + _GAP)
+        return Box(x, self.origin[1] + row * (height + self.lines * _LINE + _GAP), width, height)
+
+
+def encode_tiles(tiles: Sequence[Tile], draft: bool) -> tuple[list[bytes | None], bool]:
+    """Image files, and whether they are lossy. A draft is within a budget, whatever it shows."""
+    pictures = [tile.pixels for tile in tiles]
+    if not draft or sum(p.size for p in pictures if p is not None) <= _DRAFT_BYTES:
+        return map_in_threads(lambda p: None if p is None else png(p), pictures), False
+    while True:
+        files = map_in_threads(lambda p: None if p is None else jpeg(p), pictures)
+        if sum(map(len, filter(None, files))) <= _DRAFT_BYTES:
+            return files, True
+        pictures = [None if p is None else _halved(p) for p in pictures]
+
+
+def _halved(pixels: Pixels) -> Pixels:
+    return resized(pixels, fitted(pixels.shape, max(1, max(pixels.shape[:2]) // 2)))
+
+
+def scene_of(
+    cards: Sequence[Card],
+    files: Sequence[bytes | None],
+    arrangement: Arrangement,
+    footer: Sequence[Shape],
+    height: int,
+) -> Scene:
+    shapes: list[Shape] = []
+    regions: list[Region] = []
+    for place, (card, file) in enumerate(zip(cards, files, strict=True)):
+        cell = arrangement.box(place)
+        box = _centred(card.size, cell) if file else cell
+        shapes += [Bitmap(box, file)] if file else _crossed_out(box)
+        shapes += _trimmings(card, box, cell, arrangement.lines, wordy=len(cards) == 1)
+        window = Window(0, card.size[1], 0, card.size[0])
+        cursor = "zoom-in" if len(cards) > 1 else "crosshair"
+        regions.append(Region(f"{OPEN} {card.index}", box, window, cursor=cursor))
+        if arrangement.lines:
+            below = Box(cell.x, cell.bottom, cell.width, _LINE)
+            regions.append(Region(f"{MARK} {card.index}", below, cursor="pointer"))
+    return Scene(height, (*shapes, *footer), tuple(regions))
+
+
+def footer_of(
+    hint: str,
+    legend: Sequence[tuple[str, str]],
+    spread: tuple[Histogram, tuple[float, float]] | None,
+    width: int,
+    height: int,
+) -> list[Shape]:
+    """A hint, the colour of each class in the masks, and the page's histogram with its ends."""
+    y, right = height - _FOOTER / 2, width - _MARGIN
+    shapes: list[Shape] = []
+    if spread:
+        histogram, limits = spread
+        low, high = (f"{end:.4g}" for end in limits)
+        shapes.append(Text(right, y, high, "muted", "right"))
+        right -= round(text_width(high)) + 4 + _HISTOGRAM_WIDTH
+        shapes.append(_outline(histogram, Box(right, y - 9, _HISTOGRAM_WIDTH, 16)))
+        shapes.append(Text(right - 4, y, low, "muted", "right"))
+        right -= round(text_width(low)) + 16
+    x = float(_MARGIN)
+    for colour, name in legend:
+        if x + 14 + text_width(name) > right:
+            break
+        shapes += [Rectangle(Box(x, y - 5, 10, 10), colour), Text(x + 14, y, name)]
+        x += 26 + text_width(name)
+    if right - x > 80:
+        shapes.append(Text(x, y, hint, "muted", max_width=right - x))
+    return shapes
+
+
+def _outline(histogram: Histogram, box: Box) -> Polyline:
+    # The square root keeps the rest visible beside a background that has most of the pixels.
+    heights = np.sqrt(histogram.counts / histogram.counts.max()) * box.height
+    xs = np.linspace(box.x, box.right, len(heights) + 1).repeat(2)
+    ys = box.bottom - np.concatenate([[0], heights.repeat(2), [0]])
+    return Polyline(np.column_stack([xs, ys]), fill="muted", opacity=0.55)
+
+
+def _centred(size: Size, cell: Box) -> Box:
+    scale = min(cell.height / size[0], cell.width / size[1])
+    height, width = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+    return Box(
+        cell.x + (cell.width - width) // 2, cell.y + (cell.height - height) // 2, width, height
+    )
+
+
+def _crossed_out(box: Box) -> list[Shape]:
+    x, y = box.x + box.width / 2, box.y + box.height / 2
+    arm = min(box.width, box.height) / 6
+    ends = [(-1, -1), (1, 1), (np.nan, np.nan), (-1, 1), (1, -1)]
+    return [Rectangle(box, "panel"), Polyline(np.array(ends) * arm + (x, y), "error", width=2)]
+
+
+def _trimmings(card: Card, box: Box, cell: Box, lines: int, wordy: bool) -> Iterator[Shape]:
+    colour = "accent" if card.is_marked else "error" if card.reasons else None
+    if colour:
+        around = Box(box.x - 1.5, box.y - 1.5, box.width + 3, box.height + 3)
+        yield Rectangle(around, stroke=colour, width=2)
+    if not lines:
+        return
+    y, number = cell.bottom + _LINE / 2 + 2, str(card.index)
+    room = cell.width - _TICK_BOX - 3
+    yield Text(cell.x, y, number, "muted", max_width=room)
+    indent = text_width(number) + 3
+    if card.caption and room - indent > 12:
+        caption = shorten(printable(card.caption[:200]), 200)
+        yield Text(cell.x + indent, y, caption, max_width=room - indent)
+    tick = Box(cell.right - _TICK_BOX + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
+    yield Rectangle(
+        tick, "accent" if card.is_marked else None, "accent" if card.is_marked else "border"
+    )
+    if card.is_marked:
+        points = np.array([(2, 4.5), (4, 6.5), (7.5, 2.5)]) + np.array(tick[:2])
+        yield Polyline(points, "background", width=1.5)
+    if card.reasons:
+        said = printable("; ".join(card.reasons if wordy else map(_short, card.reasons)))
+        if lines > 1:
+            yield Text(cell.x, y + _LINE - 2, said, "error", max_width=cell.width + _GAP - 2)
+        else:
+            band = Box(box.x, box.y, min(box.width, text_width(said) + 4), _LINE - 2)
+            yield Rectangle(band, "background", opacity=0.9)
+            yield Text(
+                band.x + 2, band.y + band.height / 2, said, "error", max_width=band.width - 2
+            )
+
+
+def _short(reason: str) -> str:
+    kind = kind_of(reason)
+    return reason.replace("duplicate: same as", "copy of") if kind == "duplicate" else kind
