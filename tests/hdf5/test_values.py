@@ -1,10 +1,11 @@
+import gc
 import pickle
 
 import h5py
 import numpy as np
 import psutil
 import pytest
-from h5py import h5a, h5d, h5s, h5t
+from h5py import h5a, h5d, h5f, h5s, h5t
 
 import h5loupe
 from h5loupe import DataType
@@ -156,3 +157,16 @@ def test_variable_length_data_is_freed(file):
 
     settled = memory_after(3)
     assert memory_after(20) - settled < 80 * 2**20  # a leak would be 160 MB
+
+
+def test_a_read_leaves_nothing_open(file):
+    file.attrs["x"] = np.array(
+        [("text", file.ref)], [("a", h5py.string_dtype()), ("b", h5py.ref_dtype)]
+    )
+    gc.collect()
+    gc.disable()
+    try:
+        assert as_lists(read_attribute(h5a.open(file.id, b"x"), "utf-8")) == [["text", "/"]]
+        assert h5f.get_obj_count(file.id, h5f.OBJ_ALL) == 1
+    finally:
+        gc.enable()

@@ -7,6 +7,7 @@ gives the bytes their meaning. What the bytes only point to is fetched here.
 import ctypes
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,28 +79,35 @@ def _read(
     if not count:
         return np.zeros(shape, type.numpy)
 
-    def pack(raw: np.ndarray, inner: DataType, shape: tuple[int, ...]) -> Packed:
-        if inner.base is None:
-            return Packed(split_texts, _strings(raw), encoding, shape)
-        elements, ends = _gather(raw, inner.base)
-        return Packed(split_rows, decode(elements, inner.base, encoding, follow), ends, shape)
-
-    def follow(raw: np.ndarray, inner: DataType) -> np.ndarray:
-        if inner.kind == "reference":
-            return resolve_references(owner, raw, inner, encoding)
-        return np.asarray(pack(raw, inner, (len(raw),)))
-
     # Zeros, because libhdf5 leaves unwritten elements untouched when there is no fill value.
     raw = np.zeros((count, type.itemsize), np.uint8)
     fetch(type_id.id, raw.ctypes.data)
     try:
         if type.kind in ("string", "sequence") and not type.size:
-            return pack(raw, type, shape)
-        return decode(raw, type, encoding, follow).reshape(shape + type.numpy.shape)
+            return _pack(owner, encoding, raw, type, shape)
+        values = decode(raw, type, encoding, partial(_follow, owner, encoding))
+        return values.reshape(shape + type.numpy.shape)
     finally:
         if not type.size or type.holds("reference"):
             space = h5s.create_simple((count,))
             capi.H5Dvlen_reclaim(type_id.id, space.id, capi.DEFAULT, raw.ctypes.data)
+
+
+# Not closures: calling each other, they would form a cycle that keeps `owner` and its file open.
+def _follow(owner: Any, encoding: str, raw: np.ndarray, type: DataType) -> np.ndarray:
+    if type.kind == "reference":
+        return resolve_references(owner, raw, type, encoding)
+    return np.asarray(_pack(owner, encoding, raw, type, (len(raw),)))
+
+
+def _pack(
+    owner: Any, encoding: str, raw: np.ndarray, type: DataType, shape: tuple[int, ...]
+) -> Packed:
+    if type.base is None:
+        return Packed(split_texts, _strings(raw), encoding, shape)
+    elements, ends = _gather(raw, type.base)
+    values = decode(elements, type.base, encoding, partial(_follow, owner, encoding))
+    return Packed(split_rows, values, ends, shape)
 
 
 def _check_size(size: int, limit_name: str) -> None:
