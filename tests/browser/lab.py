@@ -155,11 +155,13 @@ class Lab:
         self.page.on("console", self._log)
         self.page.on("pageerror", lambda error: self._blame(error.stack or error.message))
 
-    def open(self, route="lab/tree"):
-        """Open a new notebook in JupyterLab, or with `route="notebooks"` in Notebook."""
+    def open(self, host="lab"):
+        """Open a new notebook in JupyterLab, or with `host="notebook"` in Notebook."""
+        # A workspace of its own, or JupyterLab would bring back the tabs of other pages.
+        route = f"lab/workspaces/{secrets.token_hex(4)}/tree" if host == "lab" else "notebooks"
         self.page.goto(self.server.url(f"{route}/{self.server.notebook()}"))
         self.page.wait_for_function(_KERNEL_READY)
-        if route == "lab/tree":
+        if host == "lab":
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
         self.execute("import h5loupe, h5py, numpy as np")
         return self

@@ -83,7 +83,7 @@ class Slicing:
         if len(self.showing.shape) < 2 or not roles:
             return []
         current = {**dict.fromkeys(self._indexed(), _SLIDER), **roles}
-        options = tuple((role, role) for role in sorted(set(current.values())))
+        options = tuple((r, r) for r in dict.fromkeys([*roles.values(), *current.values()]))
         return [
             Switch(f"{ROLE} {axis}", f"{self._title(axis)} ({length:,})", role, options)
             for axis, role in sorted(current.items())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets as widgets
 
@@ -23,13 +23,13 @@ class Row:
         self._session = session
         self._css = css
         self._first = first
-        self._bound: dict[tuple[type, str], _Bound] = {}
+        self._bound: dict[tuple[type, str, str], _Bound] = {}
         self.box: widgets.Box | None = None
 
     def show(self, declared: Sequence[controls.Control], *last: widgets.Widget) -> widgets.Box:
         before, self._bound = self._bound, {}
         for control in declared:
-            key = type(control), control.name
+            key = type(control), control.name, control.label
             if key in before:
                 self._bound[key] = before.pop(key)
                 self._bound[key].update(control)
@@ -49,34 +49,36 @@ class _Bound:
 
     kind: type[widgets.DOMWidget]
     css = ""
-    fixed: dict[str, Any] = {}  # noqa: RUF012
+    fixed: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, kit: Kit, session: Session, control: Any) -> None:
         self.kit, self.session, self.control = kit, session, control
-        self.widget = self.input = kit.make(self.kind, self.css, **self.fixed, **self.traits())
-        self.connect()
+        self.widget = self.input = self.make()
 
-    def connect(self) -> None:
-        self.kit.on_input(self.input, self.use)
+    def make(self) -> widgets.Widget:
+        traits = {**self.fixed, **self.limits(), "value": self.value()}
+        made = self.kit.labelled(self.kind, _text(self.control.label), self.css, **traits)
+        self.kit.on_input(made, self.use)
+        return made
 
     def use(self, value: Any) -> None:
         self.session.use(self.control.name, value)
 
-    def traits(self) -> dict[str, Any]:
-        return {**self.labels(), "value": self.control.value}
+    def value(self) -> Any:
+        return self.control.value
 
-    def labels(self) -> dict[str, Any]:
-        return {"description": _label(self.control.label)}
+    def limits(self) -> dict[str, Any]:
+        """The traits that decide which values are possible."""
+        return {}
 
     def update(self, control: Any) -> None:
         before, self.control = self.control, control
-        traits = self.traits()
-        # While the user's changes are queued, ours is an old value and would drag the control back.
-        if not self.session.settled and getattr(before, "options", ()) == getattr(
-            control, "options", ()
-        ):
-            traits.pop("value", None)
-        self.kit.write(self.input, **traits)
+        same_options = getattr(before, "options", None) == getattr(control, "options", None)
+        if not (same_options and isinstance(control, controls.Choice)):
+            self.kit.write(self.input, **self.limits())
+        # While the user's changes are queued, our value is old and would drag theirs back.
+        if self.session.settled or not same_options:
+            self.kit.write(self.input, value=self.value())
 
 
 class _Choice(_Bound):
@@ -86,11 +88,13 @@ class _Choice(_Bound):
         if value is not None:
             super().use(self.control.options[value][1])
 
-    def traits(self) -> dict[str, Any]:
-        labels, values = zip(*self.control.options, strict=True)
-        options = tuple((_text(label), place) for place, label in enumerate(labels))
-        chosen = values.index(self.control.value) if self.control.value in values else None
-        return {**self.labels(), "options": options, "value": chosen}
+    def value(self) -> int | None:
+        options = enumerate(self.control.options)
+        return next((place for place, (_, value) in options if value == self.control.value), None)
+
+    def limits(self) -> dict[str, Any]:
+        options = enumerate(self.control.options)
+        return {"options": tuple((_text(label), place) for place, (label, _) in options)}
 
 
 class _Switch(_Choice):
@@ -100,25 +104,24 @@ class _Switch(_Choice):
 
 class _Toggle(_Bound):
     kind = widgets.Checkbox
-    fixed = {"indent": False}  # noqa: RUF012
+    fixed: ClassVar = {"indent": False}
 
 
 class _Entry(_Bound):
     kind = widgets.Text
-    fixed = {"continuous_update": False}  # noqa: RUF012
+    fixed: ClassVar = {"continuous_update": False}
 
-    def traits(self) -> dict[str, Any]:
-        placeholder = _text(self.control.placeholder)
-        return {**self.labels(), "placeholder": placeholder, "value": printable(self.text())}
+    def value(self) -> str:
+        return printable(self.control.value)
 
-    def text(self) -> str:
-        return self.control.value
+    def limits(self) -> dict[str, Any]:
+        return {"placeholder": _text(self.control.placeholder)}
 
 
 class _Number(_Entry):
     css = "h5-number"
 
-    def text(self) -> str:
+    def value(self) -> str:
         value = self.control.value
         return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
@@ -133,29 +136,26 @@ class _Number(_Entry):
 class _Range(_Bound):
     kind = widgets.FloatSlider
     css = "h5-range"
-    fixed = {"readout": False}  # noqa: RUF012
+    fixed: ClassVar = {"readout": False}
 
-    def traits(self) -> dict[str, Any]:
-        control = self.control
-        return {"min": control.low, "max": control.high, "step": control.step, **super().traits()}
+    def limits(self) -> dict[str, Any]:
+        return {"min": self.control.low, "max": self.control.high, "step": self.control.step}
 
 
 class _Action(_Bound):
-    kind = widgets.Button
+    def make(self) -> widgets.Widget:
+        return self.kit.button(_text(self.control.label), lambda: self.use(None))
 
-    def connect(self) -> None:
-        self.input.on_click(lambda _: self.use(None))
-
-    def traits(self) -> dict[str, Any]:
-        return {"description": _text(self.control.label)}
+    def update(self, control: controls.Action) -> None:
+        pass
 
 
 class _Slider(_Bound):
     kind = widgets.IntSlider
 
-    def connect(self) -> None:
-        super().connect()
-        kit, session, name = self.kit, self.session, self.control.name
+    def __init__(self, kit: Kit, session: Session, control: controls.Slider) -> None:
+        super().__init__(kit, session, control)
+        name = control.name
 
         def turner(text: str, tooltip: str, pages: int) -> widgets.Button:
             def turn() -> None:
@@ -175,8 +175,8 @@ class _Slider(_Bound):
     def position_html(self) -> str:
         return span(printable(self.control.text))
 
-    def traits(self) -> dict[str, Any]:
-        return {"max": max(self.control.count - 1, 0), **super().traits()}
+    def limits(self) -> dict[str, Any]:
+        return {"max": max(self.control.count - 1, 0)}
 
     def update(self, control: Any) -> None:
         super().update(control)
@@ -199,11 +199,6 @@ _KINDS: dict[type, type[_Bound]] = {
 
 def _text(text: str) -> str:
     return shorten(printable(text), _LONGEST_LABEL)
-
-
-def _label(text: str) -> str:
-    """ipywidgets hands descriptions to MathJax, so its delimiters are replaced by look-alikes."""
-    return _text(text).replace("$", "\N{FULLWIDTH DOLLAR SIGN}").replace("\\", "\N{SET MINUS}")
 
 
 def _number(text: str) -> int | float | None:

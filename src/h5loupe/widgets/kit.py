@@ -26,6 +26,10 @@ class Kit:
             traits["style"] = self._styles[style.klass]
         return self.adopt(kind(layout=self.layout, _dom_classes=css.split(), **traits))
 
+    def labelled(self, kind: type[Made], label: str, css: str = "", **traits: Any) -> Made:
+        """A control with a label in front, which `bar.js` takes from the tooltip."""
+        return self.make(kind, f"h5-labelled {css}", tooltip=label, **traits)
+
     def button(self, text: str, action: Callable[[], object], css: str = "", **traits: Any) -> Any:
         button = self.make(widgets.Button, css, description=text, **traits)
         button.on_click(lambda _: action())

@@ -22,7 +22,7 @@ class SaveRow:
         self._session = session
         self._lane = session.scheduler.lane("save")
         self._refused = Path()
-        self._name = kit.make(widgets.Text, "h5-name", description="Save as")
+        self._name = kit.labelled(widgets.Text, "Save as", "h5-name")
         self._outcome = kit.make(widgets.HTML, "h5-outcome")
         self._overwrite = kit.button("Overwrite", lambda: self._save(self._refused, True))
         buttons = [kit.button(name, lambda name=name: self._save_as(name)) for name in _FORMATS]

@@ -25,10 +25,10 @@ class Workspace:
         self._unfolded = False
         self._more = kit.button("More", self._fold, "h5-more")
         self._tabs = kit.make(widgets.ToggleButtons, "h5-tabs", **_tabs(session.screen))
-        self._slice = kit.make(
+        self._slice = kit.labelled(
             widgets.Text,
+            "Slice",
             "h5-slice",
-            description="Slice",
             continuous_update=False,
             value=printable(session.screen.state.selection),
         )

@@ -10,13 +10,27 @@ function button(text, action, className = "") {
   return made;
 }
 
-/** Give stock controls the names and states that ipywidgets leaves out. */
+/**
+ * Label the stock controls from their tooltips. As descriptions, labels would go through MathJax,
+ * which doubles the time to first paint and would typeset any `$...$` in a name from the file.
+ */
 function describe(root) {
-  for (const handle of root.querySelectorAll(".widget-slider [role=slider]")) {
-    const name = handle.closest(".widget-slider").querySelector("label").textContent;
-    handle.setAttribute("aria-label", name);
+  for (const control of root.querySelectorAll(".h5-labelled:not([data-label])")) {
+    const name = control.querySelector("[title]:not(button)")?.title;
+    if (!name) continue;
+    const label = control.querySelector(".widget-label-basic > span") ?? control.firstChild;
+    control.dataset.label = label.textContent = name;
+    label.style.display = "";
+    for (const part of control.querySelectorAll("[title]:not(label)")) part.removeAttribute("title");
+    control.querySelector("[role=slider]")?.setAttribute("aria-label", name);
+    const readout = control.querySelector(".widget-readout");
+    if (readout) Object.assign(readout, { role: "spinbutton", ariaLabel: `${name} index` });
+    if (control.matches(".h5-switch")) Object.assign(control, { role: "group", ariaLabel: name });
   }
-  for (const turn of root.querySelectorAll(".h5-turn")) turn.setAttribute("aria-label", turn.title);
+  for (const turn of root.querySelectorAll(".h5-turn")) turn.ariaLabel = turn.title;
+  for (const option of root.querySelectorAll(".widget-toggle-button")) {
+    option.ariaPressed = option.matches(".mod-active");
+  }
 }
 
 function render({ model, el }) {
@@ -62,7 +76,7 @@ function render({ model, el }) {
     attached.disconnect();
     root().dataset.lmSuppressShortcuts = "true";
     root().addEventListener("keydown", (event) => event.stopPropagation());
-    additions.observe(root(), { childList: true, subtree: true });
+    additions.observe(root(), { childList: true, attributeFilter: ["class"], subtree: true });
     describe(root());
   });
 
