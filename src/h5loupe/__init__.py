@@ -14,7 +14,7 @@ from h5loupe.errors import Error
 
 if TYPE_CHECKING:
     from h5loupe.api.demo import demo_file
-    from h5loupe.api.images import audit, grid, image_summary, normalize
+    from h5loupe.api.images import audit, grid, image_summary, normalize, samples
     from h5loupe.api.nodes import Dataset, File, Group, Node
     from h5loupe.api.opening import open
     from h5loupe.api.statistics import stats
@@ -44,13 +44,14 @@ __all__ = [
     "limits",
     "normalize",
     "open",
+    "samples",
     "stats",
 ]
 
 # Loaded on first use: a script that reads one array should not pay for xarray or ipywidgets.
 _NAMES_BY_MODULE = {
     "api.demo": ["demo_file"],
-    "api.images": ["audit", "grid", "image_summary", "normalize"],
+    "api.images": ["audit", "grid", "image_summary", "normalize", "samples"],
     "api.nodes": ["Dataset", "File", "Group", "Node"],
     "api.opening": ["open"],
     "api.statistics": ["stats"],

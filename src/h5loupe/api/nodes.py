@@ -11,15 +11,15 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import ArgumentError, ChangedError, Error, PathError, SelectionError
 from h5loupe.hdf5.records import Filter, Kind, Link, NodeInfo
 from h5loupe.hdf5.versions import Version
-from h5loupe.reader import selection
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import join
+from h5loupe.reader.selection import Block
 from h5loupe.reader.store import Store
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_CHILDREN_PER_REQUEST = 256
+_CHILDREN_AT_ONCE = 2048
 _READ_AHEAD_BYTES = 2**22
 
 
@@ -128,7 +128,8 @@ class Group(Node, Mapping[str, Any]):
         return not isinstance(info.error, PathError)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.store.names(self.path))
+        for paths in self._child_paths():
+            yield from (path.rpartition("/")[2] for path in paths)
 
     def __len__(self) -> int:
         return self.info.child_count
@@ -151,11 +152,16 @@ class Group(Node, Mapping[str, Any]):
         """The nodes below this group whose path or attributes contain `text`, in any case."""
         return (_node(self.store, info) for info in self.store.search(text, self.path))
 
+    def _child_paths(self) -> Iterator[list[str]]:
+        names = self.store.names(self.path)
+        for start in range(0, len(names), _CHILDREN_AT_ONCE):
+            paths = [join(self.path, name) for name in names[start : start + _CHILDREN_AT_ONCE]]
+            self.store.read_ahead.expect(paths)
+            yield paths
+
     def _children(self) -> Iterator[Node]:
-        paths = [join(self.path, name) for name in self]
-        for start in range(0, len(paths), _CHILDREN_PER_REQUEST):
-            for info in self.store.describe_many(paths[start : start + _CHILDREN_PER_REQUEST]):
-                yield _node(self.store, info)
+        for paths in self._child_paths():
+            yield from (_node(self.store, info) for info in self.store.describe_many(paths))
 
 
 class _Children(ValuesView[Node]):
@@ -242,12 +248,14 @@ class Dataset(Node):
         return self.store.storage(self.path).filters
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, np.ndarray) and key.dtype == bool and key.ndim > 1:
+            return self._masked(key)
         values = self.store.read(self.path, key)
         return values if values is None or values.ndim else values[()]
 
     def read(self, start: Sequence[int] | None = None, shape: Sequence[int] | None = None) -> Any:
         """A block that must lie inside the dataset. By default it runs from corner to corner."""
-        return self[lambda extent: selection.block(start, shape, extent)]
+        return self[Block(start, shape)]
 
     def batches(self, size: int) -> Iterator[np.ndarray]:
         """Arrays of `size` rows along axis 0; the last may be shorter. All are of one version."""
@@ -275,6 +283,14 @@ class Dataset(Node):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.store.read(self.path), dtype)
+
+    def _masked(self, mask: np.ndarray) -> np.ndarray:
+        """Reads only the rows, columns and so on that hold a marked element."""
+        if mask.shape != (self.shape or ())[: mask.ndim]:
+            raise SelectionError(f"A mask of shape {mask.shape} does not fit {self.shape}.")
+        axes = set(range(mask.ndim))
+        key = tuple(mask.any(axis=tuple(axes - {axis})) for axis in sorted(axes))
+        return self[key][mask[np.ix_(*key)]]
 
     def _batches(self, size: int, length: int) -> Iterator[np.ndarray]:
         revision = self.store.revision()

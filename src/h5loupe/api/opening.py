@@ -32,4 +32,7 @@ def open(
     from h5loupe.reader.store import Store
 
     store = Store(target, allow=allow, encoding=encoding, storage_options=storage_options)
-    return node_at(store, store.start)
+    node = node_at(store, store.start)
+    if node.error is not None:
+        raise node.error
+    return node

@@ -1,17 +1,20 @@
 """Say where a dataset's bytes are, and read what cannot be fetched directly."""
 
+import ctypes
 import itertools
 import math
 import os
-import uuid
 from array import array
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5f, h5p, h5s, h5z
+from h5py import h5d, h5s, h5z
 
+from h5loupe.dtypes.packed import Packed
 from h5loupe.errors import Error, ReadError
+from h5loupe.hdf5 import capi
 from h5loupe.hdf5.failures import damage
+from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import (
     Axis,
     Box,
@@ -54,6 +57,7 @@ _FILTER_NAMES = {
     32020: "vbz",
     32026: "blosc2",
 }
+_EXTENSIBLE_ARRAY_INDEX = 4
 _SMALL_INDEX = 5000
 _LARGEST_INDEX = 2_000_000
 _ELEMENTS_WORTH_A_HYPERSLAB = 64
@@ -86,22 +90,19 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
         if found.id.get_storage_size() >= max(math.prod(shape) * stored.size, 1):
             place["offset"] = found.id.get_offset()
     elif kept.chunks and with_index and math.prod(chunk_grid(shape, kept.chunks)) <= _SMALL_INDEX:
-        place["index"] = _chunk_index(session, found, _SMALL_INDEX)
+        place["index"] = _chunk_index(found, _SMALL_INDEX)
     return Placement(shape, stored, kept, found.file, **place)
 
 
 def chunk_index(session: Session, where: Where, limit: int = _LARGEST_INDEX) -> ChunkIndex | None:
-    return _chunk_index(session, _find_dataset(session, where), limit)
+    return _chunk_index(_find_dataset(session, where), limit)
 
 
 def fill(session: Session, where: Where) -> np.ndarray:
-    dataset = _find_dataset(session, where).id
-    value = read_fill(dataset, session.target.encoding)
-    never_filled = dataset.get_create_plist().get_fill_time() == h5d.FILL_TIME_NEVER
-    return np.zeros_like(value) if never_filled and not value.dtype.hasobject else value
+    return read_fill(_find_dataset(session, where).id, session.target.encoding)
 
 
-def read(session: Session, where: Where, box: Box) -> np.ndarray:
+def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
     found = _find_dataset(session, where)
     creation = found.id.get_create_plist()
     filters = _filters(session, creation)
@@ -118,18 +119,6 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray:
         if creation.get_layout() == h5d.CHUNKED:
             _name_the_bad_chunk(session, found, box, creation.get_chunk())
         raise
-
-
-def convert(session: Session, where: Where, raw: np.ndarray) -> np.ndarray:
-    """The values of elements that were fetched as stored bytes."""
-    stored = _find_dataset(session, where).id.get_type().copy()
-    access = h5p.create(h5p.FILE_ACCESS)
-    access.set_fapl_core(backing_store=False)
-    scratch = h5f.create(uuid.uuid4().hex.encode(), fapl=access)
-    space = h5s.create_simple((raw.size,))
-    dataset = h5d.create(scratch, None, stored, space)
-    dataset.write(space, space, raw, mtype=stored)
-    return read_dataset(dataset, space, raw.shape, session.target.encoding)
 
 
 def _find_dataset(session: Session, where: Where) -> Found:
@@ -160,29 +149,26 @@ def _filters(session: Session, creation: Any) -> tuple[Filter, ...]:
     return tuple(filters)
 
 
-def _chunk_index(session: Session, found: Found, limit: int) -> ChunkIndex | None:
+def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
     """None past `limit` chunks, and where only libhdf5 can be trusted to find them."""
     creation, shape = found.id.get_create_plist(), found.id.shape
     chunks = creation.get_chunk()
+    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or _is_listed_wrongly(found, creation):
+        return None
     listed = array("Q")
     width = len(shape) + 3
 
     def collect(chunk: Any) -> bool | None:
         listed.extend(chunk[0])
         listed.extend(chunk[1:])
-        session.progress()
+        note_progress()
         return len(listed) > limit * width or None
 
-    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or found.id.chunk_iter(collect):
+    if found.id.chunk_iter(collect):
         return None
     table = np.asarray(listed).astype(np.int64).reshape(-1, width)
     corners, (skipped, offsets, sizes) = table[:, :-3], table[:, -3:].T
     if (corners < 0).any() or (corners >= shape).any():
-        return None
-    # A writer may ask for edge chunks to be stored unfiltered, and h5py cannot tell us so.
-    at_edge = (corners + chunks > shape).any(axis=1)
-    raw_size = math.prod(chunks) * found.id.get_type().get_size()
-    if creation.get_nfilters() and (at_edge & (sizes == raw_size) & (skipped == 0)).any():
         return None
     numbers = np.ravel_multi_index(
         tuple((corners // chunks).T), chunk_grid(shape, chunks) if len(table) else (1,) * len(shape)
@@ -191,7 +177,23 @@ def _chunk_index(session: Session, found: Found, limit: int) -> ChunkIndex | Non
     return ChunkIndex(numbers[order], offsets[order], sizes[order], skipped[order])
 
 
-def _read_box(session: Session, found: Found, box: Box) -> np.ndarray:
+def _is_listed_wrongly(found: Found, creation: Any) -> bool:
+    """Two rare layouts for which `chunk_iter` misleads, and which h5py cannot tell us of."""
+    options, index_type = ctypes.c_uint(), ctypes.c_int()
+    try:
+        capi.H5Pget_chunk_opts(creation.id, ctypes.byref(options))
+        capi.H5Dget_chunk_index_type(found.id.id, ctypes.byref(index_type))
+    except ReadError:
+        return True
+    # Edge chunks stored unfiltered, though their filter masks are clear.
+    if options.value:
+        return True
+    # An array index that grows along any axis but the first reports wrong positions.
+    grows_first = found.id.get_space().get_simple_extent_dims(True)[0] == h5s.UNLIMITED
+    return index_type.value == _EXTENSIBLE_ARRAY_INDEX and not grows_first
+
+
+def _read_box(session: Session, found: Found, box: Box) -> np.ndarray | Packed:
     space, shape = found.id.get_space(), tuple(map(len, box))
     slabs = [_slabs(axis) for axis in box]
     count = math.prod(map(len, slabs))
@@ -219,7 +221,7 @@ def _name_the_bad_chunk(session: Session, found: Found, box: Box, chunks: tuple[
         np.unique(np.asarray(axis) // n * n).tolist() for axis, n in zip(box, chunks, strict=True)
     )
     for corner in itertools.product(*starts):
-        session.progress()
+        note_progress()
         try:
             _read_box(session, found, tuple(range(start, start + 1) for start in corner))
         except OSError as cause:

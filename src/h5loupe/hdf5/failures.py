@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from h5loupe.errors import AccessError, Error, LimitError, ReadError, UnopenedError
 
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _OTHER_FORMATS = {
     rb"\Z": "is empty. If it is still being written or copied, wait for that to end.",
     rb"(\xef\xbb\xbf)?\s*<(?i:!doctype html|html|head|body)": (
@@ -37,7 +38,12 @@ def explain_unopened(path: str, cause: Exception, stream: BinaryIO | None) -> Er
     name, reason = os.path.basename(path), str(cause)
     if isinstance(cause, PermissionError):
         return AccessError(f"{name} may not be read by this user. Check its permissions.")
-    if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", reason):
+    if "driver should be used" in reason or _has_companion(path):
+        advice = (
+            "is one part of a family or split file. Open it with that h5py driver, "
+            "and pass the h5py.File to h5loupe."
+        )
+    elif sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", reason):
         advice = (
             f"is truncated: it has {int(sizes[1]):,} of its {int(sizes[2]):,} bytes. If it is "
             "being written or copied, wait for that to end; if not, fetch it again."
@@ -46,11 +52,6 @@ def explain_unopened(path: str, cause: Exception, stream: BinaryIO | None) -> Er
         advice = (
             "is marked as open for writing, without SWMR. Wait until its writer closes it; "
             "if the writer was killed, run `h5clear -s` on a copy."
-        )
-    elif "driver should be used" in reason:
-        advice = (
-            "is one part of a family or split file. Open it with that h5py driver, "
-            "and pass the h5py.File to h5loupe."
         )
     elif "signature not found" in reason:
         advice = _what_it_is(_head(path, stream))
@@ -61,7 +62,7 @@ def explain_unopened(path: str, cause: Exception, stream: BinaryIO | None) -> Er
 
 def explain(subject: str, cause: Exception) -> Error:
     """An error about `subject`. Our own errors carry a clause that completes the sentence."""
-    if isinstance(cause, UnopenedError) and subject.startswith(str(cause).partition(" ")[0]):
+    if isinstance(cause, UnopenedError):
         return copy.copy(cause)
     if isinstance(cause, Error):
         error = copy.copy(cause)
@@ -80,7 +81,22 @@ def _detail(cause: Exception) -> str:
     """libhdf5 wraps the cause in "Unable to do something (...)"."""
     message = str(cause.args[-1]) if len(cause.args) == 1 else str(cause)
     inner = re.fullmatch(r"[^(]*\((.+)\)", message, re.DOTALL)
-    return (inner[1] if inner else message)[:300] or type(cause).__name__
+    return (inner[1] if inner else message)[:300].rstrip(".") or type(cause).__name__
+
+
+def _has_companion(path: str) -> bool:
+    """Whether the first part of a family, or the other half of a split file, lies beside it."""
+    if split := re.fullmatch(r"(.*)-([mr])\.h5", path):
+        return os.path.isfile(f"{split[1]}-{'r' if split[2] == 'm' else 'm'}.h5")
+    numbered = re.fullmatch(r"(.*?)(\d+)(\.\w+)", path)
+    if not numbered:
+        return False
+    first, second = (f"{numbered[1]}{n:0{len(numbered[2])}}{numbered[3]}" for n in (0, 1))
+    if not (os.path.isfile(first) and os.path.isfile(second)):
+        return False
+    # A family's parts are of one size, and only the first has a signature.
+    signed = [_head(part, None).startswith(_SIGNATURE) for part in (first, second)]
+    return signed == [True, False] and os.path.getsize(first) == os.path.getsize(second)
 
 
 def _head(path: str, stream: BinaryIO | None) -> bytes:

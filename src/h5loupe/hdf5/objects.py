@@ -6,8 +6,9 @@ from typing import Any
 from h5py import h5, h5a, h5d, h5g, h5p
 
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.errors import Error, LimitError, ReadError
+from h5loupe.errors import Error, ReadError
 from h5loupe.hdf5.failures import explain
+from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.hdf5.session import Found, Session
 from h5loupe.hdf5.types import describe_type
@@ -49,7 +50,7 @@ def names(session: Session, path: str, limit: int | None = None) -> tuple[str, .
         if name in listed:
             raise ValueError(f"the name {name!r} is listed twice")
         listed[name] = None
-        session.progress()
+        note_progress()
         return len(listed) == limit or None
 
     # Any order but the native one makes libhdf5 sort the whole group before the first name.
@@ -67,7 +68,7 @@ def survey(session: Session, paths: tuple[str, ...]) -> Survey:
     result: Survey = {}
     waiting, entered = deque(paths), set()
     while waiting:
-        session.progress()
+        note_progress()
         path = waiting.popleft()
         room = _NODES_PER_SURVEY - len(result) - len(waiting)
         try:
@@ -83,7 +84,7 @@ def survey(session: Session, paths: tuple[str, ...]) -> Survey:
 
 
 def attribute_names(session: Session, path: str) -> tuple[str, ...]:
-    return tuple(map(session.decode, _attribute_names(session, session.find(path))))
+    return tuple(map(session.decode, _attribute_names(session.find(path))))
 
 
 def attribute(session: Session, path: str, name: str) -> Any:
@@ -100,16 +101,16 @@ def attributes(session: Session, path: str) -> dict[str, Any]:
     found = session.find(path)
     return {
         session.decode(name): _attribute(session, found, path, name)
-        for name in _attribute_names(session, found)
+        for name in _attribute_names(found)
     }
 
 
-def _attribute_names(session: Session, found: Found) -> list[bytes]:
+def _attribute_names(found: Found) -> list[bytes]:
     listed: list[bytes] = []
 
     def collect(name: bytes) -> None:
         listed.append(name)
-        session.progress()
+        note_progress()
 
     if h5a.get_num_attrs(found.id):
         tracked = found.id.get_create_plist().get_attr_creation_order() & h5p.CRT_ORDER_TRACKED
@@ -118,14 +119,8 @@ def _attribute_names(session: Session, found: Found) -> list[bytes]:
 
 
 def _attribute(session: Session, found: Found, path: str, name: bytes) -> Any | Error:
-    session.progress()
+    note_progress()
     try:
-        opened = h5a.open(found.id, name)
-        size = opened.get_space().get_simple_extent_npoints() * opened.get_type().get_size()
-        if size > session.target.attribute_bytes:
-            raise LimitError(
-                f"it has {size:,} bytes. To read it, raise h5loupe.limits.attribute_bytes."
-            )
-        return read_attribute(opened, session.target.encoding)
+        return read_attribute(h5a.open(found.id, name), session.target.encoding)
     except Exception as cause:
         return explain(f"{session.target.name(path)}@{session.decode(name)}", cause)

@@ -1,5 +1,6 @@
 """What libhdf5 says about an object, as records that need no open file."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -28,6 +29,7 @@ class Target(NamedTuple):
     encoding: str
     link_depth: int
     attribute_bytes: int
+    read_bytes: int | None
     hang_seconds: float
 
     def name(self, where: object) -> str:
@@ -82,6 +84,13 @@ class NodeInfo:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2] or "/"
+
+    @property
+    def byte_count(self) -> int | None:
+        """The size of a dataset's values before compression, if its type has a fixed one."""
+        if self.shape is None or self.type is None or not self.type.size:
+            return None
+        return math.prod(self.shape) * self.type.size
 
 
 @dataclass(frozen=True, slots=True)

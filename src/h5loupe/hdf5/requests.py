@@ -25,16 +25,15 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
         datasets.chunk_index,
         datasets.fill,
         datasets.read,
-        datasets.convert,
     )
 }
 _TURN_SECONDS = 0.15
 
 
-def answer(request: Request, opened: Any, progress: Callable[[], None]) -> Iterator[Answer]:
+def answer(request: Request, opened: Any) -> Iterator[Answer]:
     """Answer the calls in order, but stop early so that other requests get their turn."""
     end = time.monotonic() + _TURN_SECONDS
-    session = Session(request.target, opened, progress)
+    session = Session(request.target, opened)
     try:
         for arguments in request.calls:
             session.seen = {}

@@ -4,13 +4,16 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from h5py import h5f, h5fd, h5g, h5l, h5o, h5p
+from h5py import h5f, h5fd, h5g, h5i, h5l, h5o, h5p
 
+from h5loupe.dtypes.decode import decode_text
 from h5loupe.errors import BrokenLinkError, LimitError, PathError, ReadError
 from h5loupe.hdf5 import handles
 from h5loupe.hdf5.containment import locate
 from h5loupe.hdf5.failures import explain_unopened
+from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Link, Target, Where
+from h5loupe.hdf5.types import admit_padded_numbers
 from h5loupe.hdf5.versions import Versions, version_of
 
 
@@ -32,10 +35,9 @@ class Session:
     the file's folder, and wait for ever on a named pipe.
     """
 
-    def __init__(self, target: Target, opened: Any, progress: Callable[[], None]) -> None:
+    def __init__(self, target: Target, opened: Any) -> None:
         """`opened` is the user's file id, a Python file object, or None to open by path."""
         self.target = target
-        self.progress = progress
         self.seen: Versions = {}
         self.met_swmr_writer = False
         self._opened = opened
@@ -47,10 +49,13 @@ class Session:
         self._groups.clear()
         self._roots.clear()
         while self._own_files:
-            self._own_files.pop().close()
+            # Left open by one stray id, the file would answer the next request from its old cache.
+            file = self._own_files.pop()
+            while file.valid:
+                h5i.dec_ref(file)
 
     def decode(self, raw: bytes) -> str:
-        return raw.decode(self.target.encoding, "surrogateescape")
+        return decode_text(raw, self.target.encoding)
 
     def encode(self, name: str) -> bytes:
         try:
@@ -107,7 +112,7 @@ class Session:
         found = start
         for name in path.split("/"):
             if name not in ("", "."):
-                self.progress()
+                note_progress()
                 found = self._child(found, name, depth)[1]()
         return found
 
@@ -162,11 +167,15 @@ class Session:
             access.set_fileobj_driver(h5fd.fileobj_driver, self._opened)
         elif (version := version_of(path)) and (held := handles.file_handle(version.identity)):
             return held
+        admit_padded_numbers(access)
         access.set_file_locking(False, True)
+        access.set_fclose_degree(h5f.CLOSE_STRONG)
         try:
             self._own_files.append(self._open_beside_writers(os.fsencode(path), access))
         except Exception as cause:
-            raise explain_unopened(path, cause, self._opened if not file else None) from None
+            error = explain_unopened(path, cause, None if file else self._opened)
+            # Trouble with a linked file is the link's, not that of the file that was opened.
+            raise (ReadError(*error.args) if file else error) from None
         return self._own_files[-1]
 
     def _open_beside_writers(self, path: bytes, access: Any) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 from h5py import h5d, h5s
 
 from h5loupe.errors import BrokenLinkError, MissingFileError, PathError, ReadError
+from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Axis, Box, Elsewhere, Mapping, Mappings
 from h5loupe.hdf5.session import Found, Session
 
@@ -99,7 +100,7 @@ def _declared(
     session: Session, found: Found, creation: Any
 ) -> Iterator[tuple[Any, Elsewhere, Any]]:
     for index in range(creation.get_virtual_count()):
-        session.progress()
+        note_progress()
         space = creation.get_virtual_vspace(index)
         if space.get_select_type() != h5s.SEL_NONE:
             file = os.fsdecode(creation.get_virtual_filename(index))
@@ -113,6 +114,7 @@ def _virtual_shape(session: Session, found: Found, creation: Any, depth: int) ->
     if depth > session.target.link_depth:
         return stored
     needed, grows = [0] * len(stored), set()
+    absent = None
     for space, source, source_space in _declared(session, found, creation):
         if growing := _growing(space, source, source_space):
             grows.add(growing.axis)
@@ -124,11 +126,14 @@ def _virtual_shape(session: Session, found: Found, creation: Any, depth: int) ->
             if count is None:
                 # Keep the stored extent, so that a read reports the missing source.
                 ends[growing.axis] = stored[growing.axis]
+                absent = _numbered(growing.source, 0)
             elif count:
                 ends[growing.axis] = growing.region[growing.axis].position(count - 1) + 1
         else:
             ends = [last + 1 for last in space.get_select_bounds()[1]] if stored else []
         needed = list(map(max, needed, ends))
+    if absent and not all(needed[axis] for axis in grows):
+        raise MissingFileError(f"its source {absent} is missing. Put it beside the file.")
     return tuple(needed[axis] if axis in grows else size for axis, size in enumerate(stored))
 
 
@@ -151,7 +156,7 @@ def _grown(session: Session, growing: _Growing, extent: int) -> Iterator[Mapping
     count = stripes.count_below(extent)
     if growing.is_series:
         for number, first in enumerate(range(0, count, stripes.block)):
-            session.progress()
+            note_progress()
             region = _clipped(growing.region, first, first + stripes.block)
             yield Mapping(region, _numbered(growing.source, number), _box(growing.source_space))
         return

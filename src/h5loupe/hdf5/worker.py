@@ -7,6 +7,8 @@ import sys
 import time
 from typing import IO, Any
 
+from h5loupe import limits
+from h5loupe.hdf5 import progress
 from h5loupe.hdf5.messages import DONE, PROGRESS, Fetch, Request, receive, send
 from h5loupe.hdf5.requests import answer
 
@@ -24,9 +26,10 @@ class _Conversation:
     def run(self) -> None:
         size = self._request.remote_size
         self._arm()
-        for result in answer(
-            self._request, None if size is None else _RemoteFile(self, size), self._progress
-        ):
+        progress.listener = self._progress
+        limits.attribute_bytes = self._request.target.attribute_bytes
+        limits.read_bytes = self._request.target.read_bytes
+        for result in answer(self._request, None if size is None else _RemoteFile(self, size)):
             send(self._outbox, result)
             self._progress()
         faulthandler.cancel_dump_traceback_later()
@@ -68,7 +71,19 @@ class _RemoteFile(io.RawIOBase):
         return size
 
 
+def _cap_memory() -> None:
+    """libhdf5 allocates whatever length a damaged file declares. Let that fail, not the machine."""
+    if sys.platform == "linux":
+        import resource
+
+        ceiling = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (max(ceiling, 2**31), hard))
+
+
 def main() -> None:
+    _cap_memory()
     inbox, outbox = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=0)
     # Some filter plugins print. Nothing reads this process's stderr once it is up.
     with open(os.devnull, "wb") as nowhere:

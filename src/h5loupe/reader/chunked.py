@@ -156,7 +156,7 @@ class ChunkedArray:
     def _decode(self, row: int, stored: np.ndarray, out: np.ndarray) -> None:
         try:
             codecs.decode(stored, self.filters, int(self.index.skipped_filters[row]), out)
-        except (ValueError, RuntimeError) as cause:
+        except codecs.FAILURES as cause:
             raise self._bad_chunk(row, cause) from None
 
     def _is_sliceable(self, row: int) -> bool:

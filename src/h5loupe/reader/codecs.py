@@ -15,20 +15,28 @@ from h5loupe.hdf5.records import Filter
 Options = tuple[int, ...]
 Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
 
+FAILURES = (ValueError, RuntimeError, struct.error)
+
 _FLETCHER32 = 3
 _SHUFFLE = 2
+_BITSHUFFLE = 32008
+_WITH_LZ4 = 2
 _SLAB_BYTES = 2**18
+_BLOCK_LENGTH = struct.Struct(">I")
 _BLOSC_HEADER = struct.Struct("<4B5i")
 
 
 def is_supported(filters: Sequence[Filter]) -> bool:
     """With one compressor at most, the size of every stage is known in advance."""
     compressors = [each for each in filters if each.id not in (_SHUFFLE, _FLETCHER32)]
-    return len(compressors) <= 1 and all(each.id in _DECODERS for each in filters)
+    return len(compressors) <= 1 and all(
+        each.id in _DECODERS and (each.id != _BITSHUFFLE or each.options[4:5] == (_WITH_LZ4,))
+        for each in compressors
+    )
 
 
 def decode(stored: np.ndarray, filters: Sequence[Filter], skipped: int, out: np.ndarray) -> None:
-    """Undo the filters whose bits are clear in `skipped`. Raises ValueError or RuntimeError."""
+    """Undo the filters whose bits are clear in `skipped`. Damage raises one of `FAILURES`."""
     applied = [f for n, f in enumerate(filters) if not skipped >> n & 1] if skipped else filters
     data = stored
     for position in reversed(range(len(applied))):
@@ -92,6 +100,37 @@ def _decode_blosc(data: np.ndarray, options: Options, out: np.ndarray) -> np.nda
     return np.asarray(imagecodecs.blosc_decode(data, out=out, numthreads=1))
 
 
+def _decode_bitshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
+    """A header, LZ4 blocks with a length each, then the last few elements as they are."""
+    width, stored = options[2], data.data
+    size, block = struct.unpack_from(">QI", stored)
+    if size != len(out) or not width or not block or block % (8 * width):
+        raise ValueError("its bitshuffle header does not fit the dataset")
+    packed = size - size % (8 * width)
+    shuffled, position, lengths = np.empty(packed, np.uint8), 12, []
+    for _ in range(0, packed, block):
+        lengths.append(_BLOCK_LENGTH.unpack_from(stored, position)[0])
+        position += 4 + lengths[-1]
+    if position + size - packed != len(data):
+        raise ValueError("its bitshuffle blocks do not add up")
+    # HDF5's LZ4 filter has the same framing, except that it takes these lengths to mean "raw".
+    if packed == size and block not in lengths and lengths[-1] != size % block:
+        filled = len(imagecodecs.lz4h5_decode(data, out=shuffled))
+    else:
+        filled, position = 0, 12
+        for length in lengths:
+            part, position = data[position + 4 :][:length], position + 4 + length
+            filled += len(imagecodecs.lz4_decode(part, out=shuffled[filled : filled + block]))
+    if filled != packed:
+        raise ValueError("one of its bitshuffle blocks is short")
+    if packed:
+        imagecodecs.bitshuffle_decode(
+            shuffled.data, itemsize=width, blocksize=block // width, out=out[:packed].data
+        )
+    out[packed:] = data[position:]
+    return out
+
+
 def _plain(name: str) -> Decoder:
     return lambda data, options, out: np.asarray(getattr(imagecodecs, name)(data, out=out))
 
@@ -102,5 +141,6 @@ _DECODERS: dict[int, Decoder] = {
     _FLETCHER32: _verify_fletcher32,
     32000: _plain("lzf_decode"),
     32001: _decode_blosc,
+    _BITSHUFFLE: _decode_bitshuffle,
     32015: _plain("zstd_decode"),
 }

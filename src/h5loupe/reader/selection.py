@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,17 @@ class Selection(NamedTuple):
     fields: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Block:
+    """A key that is never clipped: it must lie wholly inside the dataset."""
+
+    start: Sequence[int] | None
+    lengths: Sequence[int] | None
+
+
 def select(key: Any, shape: tuple[int, ...]) -> Selection:
+    if isinstance(key, Block):
+        key = _slices(key, shape)
     parts = list(key) if isinstance(key, tuple) else [key]
     fields: list[str] = []
     indices: list[Any] = []
@@ -56,10 +67,8 @@ def select(key: Any, shape: tuple[int, ...]) -> Selection:
     return Selection(tuple(axes), tuple(lengths), tuple(fields))
 
 
-def block(
-    start: Sequence[int] | None, lengths: Sequence[int] | None, shape: tuple[int, ...]
-) -> tuple[slice, ...]:
-    """The key of a block that must lie wholly inside `shape`."""
+def _slices(block: Block, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    start, lengths = block.start, block.lengths
     try:
         start = [0] * len(shape) if start is None else list(map(operator.index, start))
         rest = (max(extent - first, 0) for first, extent in zip(start, shape, strict=False))

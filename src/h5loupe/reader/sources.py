@@ -35,6 +35,9 @@ class Source(Protocol):
     def version(self) -> Version:
         """The file's state now. Asked before and after each read."""
 
+    def refresh(self) -> None:
+        """Called before values are read: the next `version` must not come from memory."""
+
     def read_into(
         self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview
     ) -> None:
@@ -65,6 +68,9 @@ class LocalSource:
         if stat.S_ISDIR(status.st_mode):
             raise FolderError(f"{self.location} is a folder. Name an HDF5 file inside it.")
         raise UnopenedError(f"{self.location} is not a regular file. Copy its data into one.")
+
+    def refresh(self) -> None:
+        pass
 
     def read_into(
         self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview

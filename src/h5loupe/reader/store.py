@@ -18,6 +18,7 @@ from h5loupe.hdf5.versions import Version, Versions, unchanged
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import parent
+from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, source_for
 from h5loupe.reader.suggestions import suggest
@@ -53,9 +54,11 @@ class Store:
         self._reached: Versions = {}
         self._last_version: Version | None = None
         self._revision = 0
+        self.read_ahead = ReadAhead()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_reached": {}, "_last_version": None, "_revision": 0}
+        fresh = {"_reached": {}, "_last_version": None, "_revision": 0, "read_ahead": ReadAhead()}
+        return vars(self) | fresh
 
     def __deepcopy__(self, memo: object) -> "Store":
         return self
@@ -155,14 +158,14 @@ class Store:
         return traversal.search(self, text, path)
 
     def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
-        """`key` may also be a function of the shape, which is then checked in the same state."""
+        """An array, also for one element; None for a null dataspace."""
+        self.source.refresh()
 
         def work(visit: Visit) -> np.ndarray | None:
             place = placement_of(visit, path)
             if expect is not None:
                 _check_unchanged(visit, expect, place)
-            shape = place.shape or ()
-            selection = select(key(shape) if callable(key) else key, shape)
+            selection = select(key, place.shape or ())
             return None if place.shape is None else read_selection(visit, path, place, selection)
 
         return self.consistently(work)
@@ -241,9 +244,10 @@ class Store:
             self.encoding,
             limits.link_depth,
             limits.attribute_bytes,
+            limits.read_bytes,
             limits.hang_seconds,
         )
-        return Visit(source, target)
+        return Visit(source, target, self.read_ahead)
 
     def _ask(self, operation: str, path: str, *arguments: Any) -> Any:
         return self.consistently(lambda visit: visit.ask(operation, path, *arguments))

@@ -42,7 +42,9 @@ def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
                 waiting = [join(alias.path, n) for n in reversed(_listed(store, alias)[1])]
             continue
         if waiting[-1] not in known:
-            known |= _survey(store, [p for p in reversed(waiting[-batch:]) if p not in known])
+            found = _survey(store, [p for p in reversed(waiting[-batch:]) if p not in known])
+            store.read_ahead.expect(list(found))
+            known |= found
             batch = min(batch * 2, _LARGEST_BATCH)
         info, names = known.pop(waiting.pop())
         if info.kind == "group" and info.identity not in entered:

@@ -1,28 +1,34 @@
 """From a selection to its values: choose the way that the dataset's storage calls for."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from h5loupe import limits
-from h5loupe.errors import Error, FieldError, LimitError, ReadError
+from h5loupe.dtypes.decode import decode
+from h5loupe.errors import AccessError, Error, FieldError, LimitError, MissingFileError, ReadError
 from h5loupe.hdf5.failures import explain
+from h5loupe.hdf5.memory import check_fits, too_large
 from h5loupe.hdf5.messages import Answer
-from h5loupe.hdf5.records import Box, ChunkIndex, Placement, Where
+from h5loupe.hdf5.records import Box, ChunkIndex, Placement, Where, chunk_grid
+from h5loupe.reader import codecs
 from h5loupe.reader.cache import metadata
-from h5loupe.reader.contiguous import Bytes, RowMajor, read_contiguous
+from h5loupe.reader.chunked import ChunkedArray
+from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, read_contiguous
 from h5loupe.reader.external import external_bytes
-from h5loupe.reader.memory import check_fits, too_large
-from h5loupe.reader.plan import count_enclosed, count_touched, pieces
+from h5loupe.reader.plan import Piece, count_enclosed, count_touched, pieces
 from h5loupe.reader.selection import Selection, ascending, take
 from h5loupe.reader.sources import LocalSource
 from h5loupe.reader.virtual import read_virtual
 from h5loupe.reader.visit import Visit
 
 _PIECE_BYTES = 2**22
-_OBJECTS_PER_PIECE = 2**14
+_FIRST_OBJECTS = 256
+_MOST_OBJECTS = 2**15
+_PIECES_AT_ONCE = 64
 _CHUNKS_PER_PIECE = 1000
 _INDEXED_CHUNKS_PER_REQUEST = 300
 """Listing this many chunks costs about as much as one read through the worker."""
@@ -59,30 +65,62 @@ def read_box(
     visit: Visit, where: Where, place: Placement, box: Box, out: np.ndarray, depth: int = 0
 ) -> None:
     """Fill `out` with the values of a box that is not empty."""
-    layout, stored = place.storage.layout, place.type.stored_numpy
-    assert place.shape is not None
-    if layout == "virtual":
+    if place.storage.layout == "virtual":
         read_virtual(visit, where, place, box, out, partial(read_box, depth=depth + 1), depth)
-    elif layout == "external":
-        _read_external(visit, where, place, box, out)
-    elif stored is None or visit.in_process:
+        return
+    read_stored = _direct_reader(visit, where, place, box)
+    if read_stored is None:
         _read_in_libhdf5(visit, where, place, box, out)
-    elif place.offset is not None:
-        source, _ = _bytes_of(visit, place)
-        array = RowMajor(place.offset, place.shape, stored)
-        _about(visit, where, partial(read_contiguous, source, array, box, out))
-    elif layout == "chunked" and (index := _index_if_useful(visit, where, place, box)):
-        _read_chunks(visit, where, place, index, box, out)
-    else:
-        _read_in_libhdf5(visit, where, place, box, out)
-
-
-def _about(visit: Visit, where: Where, work: Callable[[], None]) -> None:
-    """Put the dataset's name in front of an error from code that does not know it."""
+        return
     try:
-        work()
-    except (ReadError, FileNotFoundError, PermissionError) as cause:
+        if place.type.stored_numpy is not None:
+            read_stored(box, out)
+            return
+        for piece in _pieces_of(place, box, _PIECE_BYTES // place.type.size):
+            raw = np.empty(tuple(map(len, piece.box)), _stored_dtype(place))
+            read_stored(piece.box, raw)
+            rows = as_bytes(raw).reshape(raw.size, raw.itemsize)
+            values = decode(rows, place.type, visit.target.encoding)
+            out[piece.put] = values.reshape(raw.shape + values.shape[1:])
+    except (ReadError, MissingFileError, AccessError) as cause:
         raise explain(visit.target.name(where), cause) from None
+
+
+def _direct_reader(
+    visit: Visit, where: Where, place: Placement, box: Box
+) -> Callable[[Box, np.ndarray], None] | None:
+    """A function that fetches stored elements without libhdf5, if there can be one."""
+    is_self_contained = place.type.size and not place.type.holds("reference")
+    shape = place.shape or ()
+    if place.storage.layout == "external":
+        if not is_self_contained:
+            raise ReadError(
+                f"{visit.target.name(where)} keeps pointers in a raw file, which h5loupe cannot "
+                "check. Copy the data into the file with h5repack."
+            )
+        array = RowMajor(0, shape, _stored_dtype(place))
+        return partial(read_contiguous, external_bytes(visit, place), array)
+    if visit.in_process or not is_self_contained:
+        return None
+    if place.offset is not None:
+        array = RowMajor(place.offset, shape, _stored_dtype(place))
+        return partial(read_contiguous, _bytes_of(visit, place)[0], array)
+    if place.storage.chunks and (index := _index_if_useful(visit, where, place, box)):
+        # Unwritten chunks are filled with a value, for which raw elements have no place.
+        is_full = len(index.numbers) == math.prod(chunk_grid(shape, place.storage.chunks))
+        if is_full or place.type.stored_numpy is not None:
+            return _chunked_array(visit, where, place, index).read
+    return None
+
+
+def _stored_dtype(place: Placement) -> np.dtype:
+    stored = place.type.stored_numpy
+    return np.dtype(f"V{place.type.size}") if stored is None else stored
+
+
+def _pieces_of(place: Placement, box: Box, elements: int) -> Iterator[Piece]:
+    cells = place.storage.chunks or (1,) * len(box)
+    return pieces(box, cells, lambda part: math.prod(map(len, part)) <= elements)
 
 
 def _bytes_of(visit: Visit, place: Placement) -> tuple[Bytes, int]:
@@ -95,8 +133,6 @@ def _bytes_of(visit: Visit, place: Placement) -> tuple[Bytes, int]:
 
 def _index_if_useful(visit: Visit, where: Where, place: Placement, box: Box) -> ChunkIndex | None:
     """Index a dataset of very many chunks only once reading without it has cost as much."""
-    from h5loupe.reader import codecs
-
     if not codecs.is_supported(place.storage.filters):
         return None
     if place.index is not None:
@@ -110,11 +146,7 @@ def _index_if_useful(visit: Visit, where: Where, place: Placement, box: Box) -> 
     return visit.ask("chunk_index", where)
 
 
-def _read_chunks(
-    visit: Visit, where: Where, place: Placement, index: ChunkIndex, box: Box, out: np.ndarray
-) -> None:
-    from h5loupe.reader.chunked import ChunkedArray
-
+def _chunked_array(visit: Visit, where: Where, place: Placement, index: ChunkIndex) -> ChunkedArray:
     _check_chunk_size(visit, where, place)
     fills: list[np.ndarray] = []
 
@@ -126,64 +158,51 @@ def _read_chunks(
     holder = visit.seen.get(place.file)
     may_cache = visit.may_cache and (holder is None or holder.settled)
     key = (visit.source.location, visit.version, holder, visit.target, where) if may_cache else None
-    assert place.shape is not None and place.storage.chunks and place.type.stored_numpy is not None
-    array = ChunkedArray(
+    assert place.shape is not None and place.storage.chunks
+    return ChunkedArray(
         *_bytes_of(visit, place),
         index,
         place.shape,
         place.storage.chunks,
-        place.type.stored_numpy,
+        _stored_dtype(place),
         place.storage.filters,
         fill,
         key,
     )
-    _about(visit, where, partial(array.read, box, out))
 
 
 def _read_in_libhdf5(
     visit: Visit, where: Where, place: Placement, box: Box, out: np.ndarray
 ) -> None:
-    chunks = place.storage.chunks
+    chunks, size = place.storage.chunks, max(place.type.size, place.type.numpy.itemsize)
     chunk_bytes = _check_chunk_size(visit, where, place)
-    most = _OBJECTS_PER_PIECE if out.dtype.hasobject else _PIECE_BYTES // place.type.numpy.itemsize
-    most_chunks = min(_CHUNKS_PER_PIECE, _PIECE_BYTES // max(chunk_bytes, 1))
-
-    def fits(part: Box) -> bool:
-        return math.prod(map(len, part)) <= most and (
-            not chunks or count_enclosed(part, chunks) <= max(most_chunks, 1)
-        )
-
-    parts = list(pieces(box, chunks or (1,) * len(box), fits))
+    most_chunks = max(min(_CHUNKS_PER_PIECE, _PIECE_BYTES // max(chunk_bytes, 1)), 1)
+    # An element of variable length may be a word or a photograph: start small, and learn.
+    is_variable = not place.type.size
+    most = _FIRST_OBJECTS if is_variable else _PIECE_BYTES // size
     failures: list[Error] = []
 
+    def fits(part: Box) -> bool:
+        few_chunks = not chunks or count_enclosed(part, chunks) <= most_chunks
+        return few_chunks and math.prod(map(len, part)) <= most
+
     def deliver(number: int, answer: Answer, size: int) -> None:
+        nonlocal most
         if isinstance(answer.value, Error):
             failures.append(answer.value)
-        else:
-            out[parts[number].put] = answer.value
+            return
+        target = out[batch[number].put]
+        target[...] = answer.value
+        if is_variable:
+            fitting = target.size * _PIECE_BYTES // (4 * size + 1)
+            most = min(max(fitting, 1), 16 * most, _MOST_OBJECTS)
 
-    calls = [(where, part.box) for part in parts]
-    visit.run("read", calls, deliver, chunk_bytes, stop=lambda: bool(failures))
-    if failures:
-        raise failures[0]
-
-
-def _read_external(visit: Visit, where: Where, place: Placement, box: Box, out: np.ndarray) -> None:
-    stored, size = place.type.stored_numpy, place.type.size
-    if not size:
-        raise ReadError(
-            f"{visit.target.name(where)} keeps variable-length data in a raw file, which h5loupe "
-            "cannot check. Copy it into the file with h5repack."
-        )
-    raw = out if stored is not None else np.empty(tuple(map(len, box)), f"V{size}")
-    array = RowMajor(0, place.shape or (), raw.dtype if stored is None else stored)
-    _about(visit, where, partial(read_contiguous, external_bytes(visit, place), array, box, raw))
-    if stored is None:
-        answers: list[Answer] = []
-        visit.run("convert", [(where, raw)], lambda _, answer, __: answers.append(answer))
-        if isinstance(answers[0].value, Error):
-            raise answers[0].value
-        out[...] = answers[0].value
+    parts = pieces(box, chunks if chunks and not is_variable else (1,) * len(box), fits)
+    while batch := list(itertools.islice(parts, 1 if most <= _FIRST_OBJECTS else _PIECES_AT_ONCE)):
+        calls = [(where, part.box) for part in batch]
+        visit.run("read", calls, deliver, chunk_bytes, stop=lambda: bool(failures))
+        if failures:
+            raise failures[0]
 
 
 def _read_fields(
@@ -191,9 +210,7 @@ def _read_fields(
 ) -> None:
     """A piece at a time, so that one column of a wide table needs only that column's memory."""
     dtype = place.type.numpy
-    cells = place.storage.chunks or (1,) * len(box)
-    most = 4 * _PIECE_BYTES // dtype.itemsize
-    for piece in pieces(box, cells, lambda part: math.prod(map(len, part)) <= most):
+    for piece in _pieces_of(place, box, 4 * _PIECE_BYTES // dtype.itemsize):
         records = np.empty(tuple(map(len, piece.box)), dtype)
         read_box(visit, path, place, piece.box, records)
         out[piece.put] = records[fields[0] if len(fields) == 1 else list(fields)]

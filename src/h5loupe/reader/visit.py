@@ -15,6 +15,7 @@ from h5loupe.hdf5.records import Target
 from h5loupe.hdf5.versions import Version, Versions, unchanged
 from h5loupe.reader.cache import Cache, metadata
 from h5loupe.reader.cancellation import checkpoint
+from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.sources import HandleSource, Source
 
 Call = tuple[Any, ...]
@@ -37,8 +38,8 @@ _losses = Cache(lambda: 1000)
 
 
 class Visit:
-    def __init__(self, source: Source, target: Target) -> None:
-        self.source, self.target = source, target
+    def __init__(self, source: Source, target: Target, read_ahead: ReadAhead) -> None:
+        self.source, self.target, self._read_ahead = source, target, read_ahead
         self.version: Version = source.version()
         self.seen: Versions = {}
         self.met_swmr_writer = False
@@ -73,16 +74,22 @@ class Visit:
             else:
                 unknown.append(position)
 
+        if not unknown:
+            return values
+        asked = [calls[position] for position in unknown]
+        if len(calls) == 1 and self.may_cache:
+            where, *rest = calls[0]
+            asked += [(path, *rest) for path in self._read_ahead.after(operation, where)]
+
         def keep(number: int, answer: Answer, size: int) -> None:
-            position = unknown[number]
-            values[position] = answer.value
+            if number < len(unknown):
+                values[unknown[number]] = answer.value
             settled = all(version is None or version.settled for version in answer.seen.values())
             # An error may have a passing cause, such as a full memory.
             if self.may_cache and settled and not isinstance(answer.value, Error):
-                metadata.put((*prefix, calls[position]), answer, _ENTRY_BYTES + 2 * size)
+                metadata.put((*prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
 
-        if unknown:
-            self.run(operation, [calls[position] for position in unknown], keep)
+        self.run(operation, asked, keep)
         return values
 
     def run(
@@ -124,7 +131,7 @@ class Visit:
                 if done == len(calls) or (lost.how == "killed" and not was_killed):
                     was_killed = True
                     continue
-                error = _lost_error(self.target.name(calls[done][0]), lost.how, patience)
+                error = _lost_error(self._name(operation, calls[done]), lost.how, patience)
                 if lost.how != "killed":
                     losses.seconds += time.monotonic() - started
                     losses.operations.add(operation)
@@ -143,7 +150,7 @@ class Visit:
         with handles.library_lock():
             self.source.version()
             opened = self.source.held.file.id if isinstance(self.source, HandleSource) else None
-            answers = list(answer(request, opened, lambda: None))
+            answers = list(answer(request, opened))
         for each in answers:
             accept(each, 0)
 
@@ -154,10 +161,13 @@ class Visit:
             return known
         if operation in losses.operations and losses.seconds > 3 * self.target.hang_seconds:
             return HangError(
-                f"{self.target.name(call[0])} was not read: libhdf5 has hung or crashed on "
+                f"{self._name(operation, call)} was not read: libhdf5 has hung or crashed on "
                 f"{len(losses.errors)} objects of this file. It is damaged; fetch it again."
             )
         return None
+
+    def _name(self, operation: str, call: Call) -> str:
+        return self.target.name(call[0]) + (f"@{call[1]}" if operation == "attribute" else "")
 
     def _note(self, answer: Answer) -> Any:
         for path, version in answer.seen.items():
@@ -193,7 +203,7 @@ def _needs_handle(source: Source, version: Version, being_written: set[object]) 
 
 def _subject(operation: str, call: Call) -> tuple[str, str]:
     """A dataset that hung in one piece is given up whole."""
-    return operation, repr(call[0] if operation in ("read", "convert") else call)
+    return operation, repr(call[0] if operation == "read" else call)
 
 
 def _lost_error(subject: str, how: str, patience: float) -> Error:

@@ -1,0 +1,153 @@
+"""The worker's life: how it starts, how it ends, and what happens when it is lost."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import h5py
+import hdf5plugin
+import numpy as np
+import psutil
+import pytest
+
+import h5loupe
+from h5loupe.hdf5 import client
+from h5loupe.hdf5.versions import Version
+from h5loupe.reader.cancellation import cancelled_by
+
+SOURCE = np.random.default_rng(0).integers(0, 9, (24, 300, 300))
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("worker") / "file.h5"
+    with h5py.File(path, "w") as f:
+        f["text"] = "hello"
+        f.create_dataset("direct", data=SOURCE, chunks=(4, 100, 100), compression=1)
+        f.create_dataset("slow", data=SOURCE, chunks=(1, 300, 300), **hdf5plugin.BZip2(1))
+    return path
+
+
+def run_script(tmp_path, path, body):
+    script = tmp_path / "script.py"
+    script.write_text(f"import os, sys, h5loupe\nf = h5loupe.open(sys.argv[1])\n{body}")
+    done = subprocess.run(
+        [sys.executable, script, path], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_a_script_needs_no_main_guard(tmp_path, path):
+    assert run_script(tmp_path, path, "print(f['text'][()])") == ["hello"]
+
+
+@posix_only
+def test_forked_and_daemon_processes_get_workers_of_their_own(tmp_path, path):
+    body = """
+import multiprocessing, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+def work():
+    print(f["text"][()], f["direct"][...].sum(), flush=True)
+work()
+child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+child.start()
+child.join()
+work()
+"""
+    assert run_script(tmp_path, path, body) == ["hello", str(SOURCE.sum())] * 3
+
+
+def test_the_worker_ends_with_a_parent_that_is_killed(path):
+    code = "import sys, h5loupe; h5loupe.open(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, path], **pipes) as parent:
+        parent.stdout.readline()
+        (worker,) = psutil.Process(parent.pid).children()
+        parent.kill()
+    for _ in range(600):
+        if (
+            not psutil.wait_procs([worker], timeout=0.1)[1]
+            or worker.status() == psutil.STATUS_ZOMBIE
+        ):
+            return
+    pytest.fail("the worker outlived its parent")
+
+
+def test_eight_threads_get_right_values(path):
+    file = h5loupe.open(path)
+
+    def read(turn):
+        name, frame = ("direct", "slow")[turn % 2], turn % len(SOURCE)
+        np.testing.assert_array_equal(file[name][frame, ::3], SOURCE[frame, ::3])
+        return file["text"][()]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(read, range(64))) == {"hello"}
+
+
+@pytest.fixture
+def in_mid_request(monkeypatch):
+    """Runs an action once, when the worker has just sent a message."""
+
+    def arrange(action):
+        original = client._Worker.next_message
+
+        def next_message(worker, patience):
+            message = original(worker, patience)
+            monkeypatch.setattr(client._Worker, "next_message", original)
+            action(worker.process)
+            return message
+
+        monkeypatch.setattr(client._Worker, "next_message", next_message)
+
+    return arrange
+
+
+@pytest.fixture
+def slow(path):
+    dataset = h5loupe.open(path)["slow"]
+    dataset[0]
+    return dataset
+
+
+def test_a_worker_killed_in_mid_request_is_replaced(slow, in_mid_request):
+    in_mid_request(lambda worker: worker.kill())
+    np.testing.assert_array_equal(slow[...], SOURCE)
+
+
+def test_an_interrupt_leaves_everything_usable(slow, in_mid_request):
+    in_mid_request(lambda worker: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        slow[...]
+    np.testing.assert_array_equal(slow[3], SOURCE[3])
+
+
+@pytest.mark.parametrize("name", ["direct", "slow"])
+def test_a_cancelled_read_stops(path, name):
+    dataset, cancelled = h5loupe.open(path)[name], threading.Event()
+    cancelled.set()
+    with cancelled_by(cancelled), pytest.raises(h5loupe.errors.CancelledError):
+        dataset[...]
+
+
+@posix_only
+def test_a_hang_is_cut_off_and_not_paid_again(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["stuck"] = f["fine"] = "text"
+    monkeypatch.setattr(h5loupe.limits, "hang_seconds", 3.0)
+    monkeypatch.setattr(Version, "settled", True)
+    file = h5loupe.open(tmp_path / "file.h5")
+    stuck = file["stuck"]
+    assert stuck[()] == "text"
+    client._worker.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(TimeoutError, match="/stuck cannot be read: libhdf5 hung"):
+        stuck[()]
+    with pytest.raises(TimeoutError):
+        stuck[()]
+    assert client._worker is None
+    assert file["fine"][()] == "text"

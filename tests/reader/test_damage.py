@@ -1,0 +1,101 @@
+"""Damage costs one message, and limits come before allocation."""
+
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import h5py
+import hdf5plugin
+import numpy as np
+import pytest
+
+import h5loupe
+from h5loupe.hdf5.versions import Version
+from h5loupe.reader.cache import decoded_chunks
+
+ROWS = np.arange(12_000, dtype="i4").reshape(3, 4000)
+
+
+def test_a_sample_of_damaged_copies_gives_only_our_errors():
+    command = [sys.executable, "-m", "tests.reader.damage", "40"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("21 values")
+
+
+def test_an_attribute_that_hangs_libhdf5_fails_alone(tmp_path, monkeypatch):
+    path = tmp_path / "file.h5"
+    with h5py.File(path, "w", libver="earliest") as f:
+        f.attrs.update(number=4, text="a string")
+        f["x"] = [1, 2]
+    # libhdf5 never gets past a heap object whose size is zero.
+    data = bytearray(path.read_bytes())
+    start = data.index(b"GCOL") + 16
+    data[start : start + 64] = bytes(64)
+    path.write_bytes(data)
+    monkeypatch.setattr(h5loupe.limits, "hang_seconds", 3.0)
+    file = h5loupe.open(path)
+    with pytest.raises(h5loupe.Error, match="@text"):
+        file.attrs["text"]
+    assert file.attrs.readable == {"number": 4}
+    assert file["x"][...].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, hdf5plugin.BZip2()], ids=str)
+def test_a_checksum_failure_names_the_chunk(tmp_path, options):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", data=ROWS, chunks=(1, 4000), fletcher32=True, **options)
+        stored = bytearray(x.id.read_direct_chunk((1, 0))[1])
+        stored[50] ^= 1
+        x.id.write_direct_chunk((1, 0), stored)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    with pytest.raises(h5loupe.Error, match=r"file\.h5:/x .* chunk at \(1, 0\)"):
+        dataset[...]
+    np.testing.assert_array_equal(dataset[::2], ROWS[::2])
+
+
+@pytest.mark.parametrize("length", [100, 4000])
+@pytest.mark.parametrize("change", [-40, 40])
+def test_a_chunk_of_the_wrong_length_is_named(tmp_path, length, change):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", data=ROWS[:, :length], chunks=(1, length), compression="gzip")
+        x.id.write_direct_chunk((2, 0), zlib.compress(bytes(4 * length + change)))
+    with pytest.raises(h5loupe.Error, match=r"chunk at \(2, 0\)"):
+        h5loupe.open(tmp_path / "file.h5")["x"][...]
+
+
+def test_limits_refuse_and_can_be_raised(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("vast", (10**6, 10**6), "f8", chunks=(100, 100))
+        f.create_dataset("x", data=ROWS, chunks=ROWS.shape, compression="gzip")
+        f.attrs["long"] = ROWS[0]
+        f["link0"] = f["x"]
+        for number in range(20):
+            f[f"link{number + 1}"] = h5py.SoftLink(f"link{number}")
+    file = h5loupe.open(tmp_path / "file.h5")
+    with pytest.raises(MemoryError, match=r"8,000,000,000,000 bytes.*batches.*dask"):
+        file["vast"][...]
+    for limit, read in {
+        "read_bytes": lambda: file["x"][...],
+        "chunk_bytes": lambda: file["x"][0],
+        "attribute_bytes": lambda: file.attrs["long"],
+        "link_depth": lambda: file["link20"][...],
+    }.items():
+        monkeypatch.setattr(h5loupe.limits, limit, 10)
+        with pytest.raises(h5loupe.Error, match=f"h5loupe.limits.{limit}"):
+            read()
+        monkeypatch.setattr(h5loupe.limits, limit, 10**6)
+        assert read().flat[5] == 5
+
+
+def test_the_chunk_cache_keeps_to_its_budget(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=np.ones((40, 2000)), chunks=(2, 2000), compression="gzip")
+    decoded_chunks.drop()
+    monkeypatch.setattr(Version, "settled", True)
+    monkeypatch.setattr(h5loupe.limits, "cache_bytes", 100_000)
+    with h5loupe.open(tmp_path / "file.h5") as file:
+        assert file["x"][::2].sum() == 40_000
+        assert decoded_chunks.size == 3 * 32_000
+    assert decoded_chunks.size == 0

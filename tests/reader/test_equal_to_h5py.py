@@ -1,0 +1,168 @@
+"""Both read paths against h5py, over shapes, chunkings, types, fills and selections."""
+
+import ctypes
+
+import h5py
+import hdf5plugin
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import h5loupe
+from h5loupe.hdf5 import capi
+from h5loupe.reader import values
+from tests.reader.strategies import indexed_like_h5py, keys, random_array
+
+DTYPES = [
+    *("u1", "<i2", ">i2", ">u4", "<i8", "<f2", ">f4", "<f8", ">c8", "?"),
+    [("a", ">i2"), ("b", "<f8"), ("c", "u1", (3,))],
+]
+DIRECT = [
+    {},
+    {"compression": "gzip"},
+    {"compression": "gzip", "shuffle": True, "fletcher32": True},
+    {"shuffle": True},
+    {"fletcher32": True},
+    {"compression": "lzf", "shuffle": True},
+    dict(hdf5plugin.Zstd()),
+    dict(hdf5plugin.Blosc()),
+    dict(hdf5plugin.Bitshuffle()),
+]
+THROUGH_WORKER = [dict(hdf5plugin.BZip2()), {**hdf5plugin.BZip2(), "fletcher32": True}]
+
+
+@st.composite
+def layouts(draw, longest):
+    shape = tuple(draw(st.lists(st.integers(1, longest), min_size=1, max_size=3)))
+    options = {}
+    if draw(st.integers(0, 3)):
+        options = dict(draw(st.sampled_from(DIRECT + THROUGH_WORKER)))
+        options["chunks"] = tuple(draw(st.integers(max(n // 9, 1), n)) for n in shape)
+        options["maxshape"] = tuple(draw(st.sampled_from([n, n + 7, None])) for n in shape)
+    return shape, options
+
+
+@pytest.mark.parametrize("longest", [9, 90])
+@settings(max_examples=120)
+@given(data=st.data())
+def test_any_selection_of_any_layout(tmp_path_factory, longest, data):
+    shape, options = data.draw(layouts(longest))
+    dtype = np.dtype(data.draw(st.sampled_from(DTYPES)))
+    source = random_array(shape, dtype)
+    if data.draw(st.booleans()):
+        options["fillvalue"] = source.ravel()[0]
+    written = data.draw(
+        st.sampled_from([np.s_[...], np.s_[...], np.s_[: shape[0] // 2], np.s_[:0]])
+    )
+    libver = data.draw(st.sampled_from(["earliest", "v110", "latest"]))
+    path = tmp_path_factory.mktemp("layouts") / "file.h5"
+    with h5py.File(
+        path, "w", libver=libver, userblock_size=data.draw(st.sampled_from([0, 512]))
+    ) as f:
+        f.create_dataset("x", shape, dtype, **options)[written] = source[written]
+    with h5py.File(path) as f:
+        whole = f["x"][...]
+
+    dataset = h5loupe.open(path)["x"]
+    for key in (..., data.draw(keys(shape)), data.draw(keys(shape))):
+        result, expected = dataset[key], indexed_like_h5py(whole, key)
+        assert result.dtype == dtype.newbyteorder("=")
+        assert result.shape == expected.shape
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("options", [None, *DIRECT], ids=str)
+def test_common_storage_never_sends_values_through_the_worker(tmp_path, monkeypatch, options):
+    source = random_array((40, 300, 300), ">f4").round(1)
+    chunking = {} if options is None else {"chunks": (7, 128, 128), **options}
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=source, **chunking)
+    monkeypatch.delattr(values, "_read_in_libhdf5")
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    for key in (..., np.s_[3], np.s_[4], np.s_[:, 5, 7], np.s_[::-3, 100:, [9, 2, 299]]):
+        np.testing.assert_array_equal(dataset[key], indexed_like_h5py(source, key))
+
+
+@settings(max_examples=60)
+@given(data=st.data())
+def test_text_and_user_handles_take_any_selection(tmp_path_factory, data):
+    shape = tuple(data.draw(st.lists(st.integers(1, 12), min_size=1, max_size=3)))
+    numbers = np.arange(np.prod(shape)).reshape(shape)
+    chunks = data.draw(st.sampled_from([None, tuple(-(-n // 3) for n in shape)]))
+    key = data.draw(keys(shape))
+    expected = indexed_like_h5py(numbers, key)
+    path = tmp_path_factory.mktemp("text") / "file.h5"
+    with h5py.File(path, "w") as f:
+        f.create_dataset("numbers", data=numbers, chunks=chunks)
+        f.create_dataset("fixed", data=numbers.astype("S6"), chunks=chunks)
+        f.create_dataset("variable", data=numbers.astype("S6").astype(object), chunks=chunks)
+        np.testing.assert_array_equal(h5loupe.open(f)["numbers"][key], expected)
+    for name in ("fixed", "variable"):
+        result = np.asarray(h5loupe.open(path)[name][key], object)
+        assert result.tolist() == expected.astype(str).tolist()
+
+
+def test_a_chunk_that_skipped_its_filters(tmp_path):
+    rows = np.arange(8000, dtype="i4").reshape(2, 4000)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", data=rows, chunks=(1, 4000), compression="gzip", shuffle=True)
+        x.id.write_direct_chunk((1, 0), (-rows[1]).tobytes(), filter_mask=0b11)
+    np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], [rows[0], -rows[1]])
+
+
+def test_a_sparse_dataset_of_a_trillion_elements(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", (10**4,) * 3, "f4", chunks=(10, 10, 10), fillvalue=-1)
+        x[2000, 3000, 4000] = 5
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    expected = np.full((10, 10, 10), -1)
+    expected[2, 3, 4] = 5
+    np.testing.assert_array_equal(dataset[::1000, ::1000, ::1000], expected)
+    assert dataset.store.written_chunks("/x", 10).tolist() == [[2000, 3000, 4000]]
+
+
+def test_more_chunks_than_are_listed_up_front(tmp_path):
+    source = np.arange(60_000, dtype="u2").reshape(200, 300)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=source, chunks=(2, 3))
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    assert dataset[77, 5] == source[77, 5]
+    np.testing.assert_array_equal(dataset[...], source)
+    np.testing.assert_array_equal(dataset[::7, 4], source[::7, 4])
+
+
+def test_results_are_not_views_of_the_cache(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=np.ones((4, 5000)), chunks=(4, 5000), compression="gzip")
+        f.attrs["a"] = [1, 2]
+    file = h5loupe.open(tmp_path / "file.h5")
+    for _ in range(3):
+        row, attribute = file["x"][1], file.attrs["a"]
+        assert row.sum() == 5000
+        assert attribute.tolist() == [1, 2]
+        row[:], attribute[:] = 0, 0
+
+
+def test_a_dataset_that_grows_along_its_last_axis(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w", libver="latest") as f:
+        x = f.create_dataset("x", (4, 4), "i4", chunks=(2, 2), maxshape=(4, None))
+        x[:, :2] = np.arange(1, 9).reshape(4, 2)
+        expected = x[...]
+    np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], expected)
+
+
+def test_edge_chunks_stored_unfiltered(tmp_path):
+    source = np.arange(10, dtype="i4")
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_chunk((4,))
+    creation.set_shuffle()
+    capi._unwrapped("H5Pset_chunk_opts", ctypes.c_int, ctypes.c_int64, ctypes.c_uint)(
+        creation.id, 2
+    )
+    with h5py.File(tmp_path / "file.h5", "w", libver="latest") as f:
+        space = h5py.h5s.create_simple((10,))
+        h5py.Dataset(h5py.h5d.create(f.id, b"x", h5py.h5t.NATIVE_INT32, space, creation))[:] = (
+            source
+        )
+    np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], source)

@@ -1,0 +1,216 @@
+"""Writers never notice us, and nothing that we give is stale."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+import pytest
+
+import h5loupe
+from h5loupe.hdf5.versions import Version
+
+
+def write(path, value, shape=(4, 5000), **options):
+    with h5py.File(path, "w") as f:
+        f.create_dataset("x", data=np.full(shape, value), **options).attrs["value"] = value
+    return path
+
+
+@pytest.fixture
+def always_cache(monkeypatch):
+    """A file written an instant ago is not cached, which would hide a stale cache from a test."""
+    monkeypatch.setattr(Version, "settled", True)
+
+
+@contextmanager
+def reading_all_along(path):
+    """Yields the list of faults: results that mix two writes, and errors that are not ours."""
+    dataset, stop, faults = h5loupe.open(path)["x"], threading.Event(), []
+
+    def read():
+        while not stop.is_set():
+            try:
+                dataset.attrs["value"]
+                if len(np.unique(dataset[...])) != 1:
+                    faults.append("mixed")
+            except h5loupe.Error:
+                pass
+            except Exception as error:
+                faults.append(error)
+
+    thread = threading.Thread(target=read)
+    thread.start()
+    try:
+        yield faults
+    finally:
+        stop.set()
+        thread.join()
+
+
+WRITER = """
+import os, sys, h5py, numpy as np
+path = sys.argv[1]
+for turn in range(100):
+    with h5py.File(path, "w") as f:
+        f.create_dataset("x", data=np.full((4, 5000), turn)).attrs["value"] = turn
+    h5py.File(path, "r").close()
+    h5py.File(path, "a").close()
+    os.rename(path, path + "~")
+    os.remove(path + "~")
+"""
+
+
+def test_another_process_can_open_rename_and_delete(tmp_path):
+    path = write(tmp_path / "file.h5", 1)
+    locking = {**os.environ, "HDF5_USE_FILE_LOCKING": "TRUE"}
+    with reading_all_along(path) as faults:
+        subprocess.run([sys.executable, "-c", WRITER, path], env=locking, check=True)
+    assert faults == []
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_this_process_can_open_rename_and_delete(tmp_path, monkeypatch):
+    path = write(tmp_path / "file.h5", 1)
+    monkeypatch.setattr(sys, "argv", ["", str(path)])
+    with reading_all_along(path) as faults:
+        exec(WRITER, {})
+    assert faults == []
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_each_of_many_quick_rewrites_is_seen(tmp_path, libver):
+    dataset = h5loupe.open(write(tmp_path / "file.h5", 0))["x"]
+    for turn in range(1, 60):
+        with h5py.File(tmp_path / "file.h5", "w", libver=libver) as f:
+            source = np.full((4, 4 + turn % 3), turn)
+            f.create_dataset("x", data=source, chunks=(2, 2), maxshape=(4, None))
+        assert dataset.shape == source.shape
+        np.testing.assert_array_equal(dataset[...], source)
+
+
+@pytest.mark.usefixtures("always_cache")
+def test_cached_chunks_and_descriptions_follow_the_file(tmp_path):
+    options = {"chunks": (4, 5000), "compression": "gzip"}
+    path = write(tmp_path / "file.h5", 1, **options)
+    dataset = h5loupe.open(path)["x"]
+    revision = dataset.store.revision()
+    assert (dataset[0, 0], dataset.attrs["value"], dataset.shape) == (1, 1, (4, 5000))
+    assert dataset.store.revision() == revision
+    write(tmp_path / "new.h5", 2, (8, 5000), **options).replace(path)
+    assert (dataset[0, 0], dataset.attrs["value"], dataset.shape) == (2, 2, (8, 5000))
+    assert dataset.store.revision() > revision
+    os.truncate(path, 1000)
+    with pytest.raises(h5loupe.Error, match="truncated"):
+        dataset[0, 0]
+    path.unlink()
+    with pytest.raises(FileNotFoundError):
+        dataset[0, 0]
+
+
+def test_a_copy_that_keeps_size_and_modification_time(tmp_path):
+    path, other = write(tmp_path / "file.h5", 1), write(tmp_path / "other.h5", 2)
+    shutil.copystat(path, other)
+    dataset = h5loupe.open(path)["x"]
+    assert dataset.attrs["value"] == 1
+    shutil.copy2(other, path)
+    assert dataset.attrs["value"] == 2
+
+
+@pytest.mark.usefixtures("always_cache")
+def test_the_file_behind_a_link_is_watched_too(tmp_path):
+    options = {"chunks": (4, 5000), "compression": "gzip"}
+    write(tmp_path / "data.h5", 1, **options)
+    with h5py.File(tmp_path / "master.h5", "w") as f:
+        f["x"] = h5py.ExternalLink("data.h5", "/x")
+    (dataset,) = h5loupe.open(tmp_path / "master.h5").walk()
+    assert dataset[0, 0] == 1
+    write(tmp_path / "new.h5", 2, (8, 5000), **options).replace(tmp_path / "data.h5")
+    assert (dataset[0, 0], dataset.shape) == (2, (8, 5000))
+    with h5py.File(tmp_path / "data.h5", "a") as f:
+        f["x"][0, 0] = 3
+        assert dataset[0, 0] == 3
+
+
+def test_batches_never_mix_two_versions(tmp_path):
+    batches = h5loupe.open(write(tmp_path / "file.h5", 1))["x"].batches(1)
+    assert next(batches)[0, 0] == 1
+    write(tmp_path / "new.h5", 2).replace(tmp_path / "file.h5")
+    with pytest.raises(h5loupe.Error, match="changed"):
+        next(batches)
+
+
+def test_unflushed_writes_are_seen_and_the_handle_stays_open(tmp_path):
+    path = write(tmp_path / "file.h5", 1, chunks=(1, 100))
+    by_path = h5loupe.open(path)
+    assert by_path["x"][0, 0] == 1
+    with h5py.File(path, "a") as f:
+        f["x"][0, 0], f["new"] = 7, [8]
+        with h5loupe.open(f) as by_handle:
+            assert by_handle["x"][0, 0] == by_path["x"][0, 0] == h5loupe.open(f["x"])[0, 0] == 7
+        assert list(by_path) == ["new", "x"]
+        f["x"][0, 0] = 9
+    assert by_path["x"][0, 0] == 9
+    with pytest.raises(h5loupe.Error, match="closed"):
+        by_handle["x"]
+
+
+def test_a_dataset_that_outlives_its_file_object_still_counts_as_open(tmp_path):
+    path = write(tmp_path / "file.h5", 1, chunks=(1, 100))
+    held = h5py.File(path, "a")["x"]
+    held[0, 0] = 7
+    assert h5loupe.open(path)["x"][0, 0] == 7
+    del held
+    write(path, 2)
+
+
+HOLDER = """
+import sys, h5py
+f = h5py.File(sys.argv[1], "w", libver="latest")
+x = f.create_dataset("x", (0, 3000), "i4", maxshape=(None, 3000), chunks=(3, 3000), compression=1)
+f.flush()
+if sys.argv[2] == "swmr":
+    f.swmr_mode = True
+print(flush=True)
+for row in range(int(sys.stdin.readline())):
+    x.resize(row + 1, 0)
+    x[row] = row + 1
+    x.flush()
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@contextmanager
+def writer_holding(path, mode):
+    command = [sys.executable, "-c", HOLDER, path, mode]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as writer:
+        writer.stdout.readline()
+        yield writer
+        writer.kill()
+
+
+def test_a_swmr_writer_is_followed(tmp_path):
+    with writer_holding(tmp_path / "file.h5", "swmr") as writer:
+        dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+        assert dataset.store.changing
+        writer.stdin.write(b"400\n")
+        while len(column := dataset[:, 7]) < 400 and writer.poll() is None:
+            # The last row may be announced before it is written.
+            assert column[:-1].tolist() == list(range(1, len(column)))
+        writer.stdout.readline()
+        assert dataset[-1, 0] == 400
+
+
+def test_a_writer_without_swmr_is_refused_with_the_reason(tmp_path):
+    with (
+        writer_holding(tmp_path / "file.h5", "plain"),
+        pytest.raises(h5loupe.Error, match="open for writing, without SWMR"),
+    ):
+        h5loupe.open(tmp_path / "file.h5")
