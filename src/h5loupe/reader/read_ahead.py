@@ -8,7 +8,7 @@ _SKIPPED = 8
 
 
 class ReadAhead:
-    """Knows the order in which paths were last listed, and notices when they are asked for in it."""
+    """Knows the order in which paths were last listed, and notices when calls follow it."""
 
     def __init__(self) -> None:
         self._listing: tuple[Sequence[str], dict[str, int]] = ((), {})
