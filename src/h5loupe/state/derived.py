@@ -48,6 +48,8 @@ def with_fields(subject: Subject, fields: tuple[str, ...]) -> Subject:
     if field_type and len(fields) == 1:
         field_type = field_type.fields.get(wanted)
     derived = xr.DataArray(variable, coords=array.coords, name=", ".join(fields))
+    chunks = array.encoding.get("preferred_chunks")
+    derived.encoding = {"h5loupe_records": array, "preferred_chunks": chunks or {}}
     return Subject(subject.path, derived, field_type)
 
 

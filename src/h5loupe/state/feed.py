@@ -17,7 +17,7 @@ _REST_SECONDS = 0.18
 _ACK_SECONDS = 0.25
 """Acknowledgements get lost, and wait while a cell runs."""
 _PATIENCE_SECONDS = 0.5
-"""A superseded frame that is younger than this is finished, so that a drag keeps painting."""
+"""A superseded draft may take this long to finish, so that a drag keeps painting."""
 _LARGEST_SIDE = 8192
 
 
@@ -74,7 +74,7 @@ class Feed:
 
     def refresh(self, *, moving: bool = False) -> None:
         """The source has changed. If it is `moving`, a draft is left alone for a moment."""
-        self._frames.interrupt(_PATIENCE_SECONDS)
+        self._frames.interrupt()
         for name in list(self._viewers):
             self._schedule(name, moving)
 
@@ -112,20 +112,22 @@ class Feed:
         viewer.viewport, viewer.request = viewport, message["request"]
         if before != (viewport.width, viewport.height):
             self._source.react({"type": "resize"}, viewport)
-        self._frames.interrupt(_PATIENCE_SECONDS)
+        if len(self._viewers) == 1:  # Otherwise the frame being made may be another's.
+            self._frames.interrupt()
         self._schedule(name, message["moving"])
 
-    def _schedule(self, name: str, moving: bool) -> None:
-        self._frames.submit(partial(self._paint, name, True, moving), name, label=self._label)
+    def _schedule(self, name: str, moving: bool, draft: bool = True, **timing: Any) -> None:
+        paint = partial(self._paint, name, moving, draft)
+        patience = _PATIENCE_SECONDS if draft else 0
+        self._frames.submit(paint, name, label=self._label, patience=patience, **timing)
 
-    def _paint(self, name: str, draft: bool, moving: bool) -> None:
+    def _paint(self, name: str, moving: bool, draft: bool) -> None:
         if not (viewer := self._viewers.get(name)):
             return
-        later = partial(self._frames.submit, key=name, label=self._label)
         viewer.held_back = True
         since = viewer.unpainted_since
         if since and (left := since + _ACK_SECONDS - time.monotonic()) > 0:
-            later(partial(self._paint, name, draft, moving), delay=left, yields=True)
+            self._schedule(name, moving, draft, delay=left, yields=True)
             if not viewer.unpainted_since:
                 self._frames.hasten(name)
             return
@@ -138,8 +140,7 @@ class Feed:
         message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
         self.send(message, frame.buffers)
         if frame.draft:
-            final = partial(self._paint, name, False, False)
-            later(final, delay=_REST_SECONDS if moving else 0, yields=True)
+            self._schedule(name, False, False, delay=_REST_SECONDS * moving, yields=True)
 
     def _answer(self, message: Mapping[str, Any]) -> None:
         reply = {"kind": "answer", "viewer": message["viewer"], "request": message["request"]}

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from h5loupe.analysis.blocks import map_blocks
+from h5loupe.hdf5.memory import check_fits
 from h5loupe.labelled.lazy import lazy_variable
 from h5loupe.labelled.reading import Key, take
-from h5loupe.reader.memory import check_fits
 from h5loupe.state.scheduler import report_progress
 from h5loupe.state.view_state import Reduction
 

@@ -1,5 +1,6 @@
 """Background work: lanes that each run one job at a time, and keep only the newest of a kind."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -10,13 +11,24 @@ from h5loupe.errors import CancelledError
 from h5loupe.reader.cancellation import cancelled_by, checkpoint
 
 
+class _Stop(threading.Event):
+    """An event that can also be told to set itself at a later time."""
+
+    at = math.inf
+
+    def is_set(self) -> bool:
+        return super().is_set() or time.monotonic() >= self.at
+
+
 @dataclass(eq=False)
 class Job:
     run: Callable[[], object]
     label: str
     """What the progress bar calls it. A job without a label gets no bar."""
     due: float
-    cancelled: threading.Event = field(default_factory=threading.Event)
+    patience: float
+    """How long it may run in all, once a newer request has made it obsolete."""
+    cancelled: _Stop = field(default_factory=_Stop)
     started: float = 0.0
     fraction: float | None = None
 
@@ -34,11 +46,9 @@ def report_progress(done: float, total: float = 1) -> None:
 class Scheduler:
     """The lanes of one explorer. A lane has a thread only while it has work."""
 
-    def __init__(
-        self, on_error: Callable[[Exception], None], on_start: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self.on_error = on_error
-        self.on_start = on_start
+        self.on_start: Callable[[], None] = lambda: None
         """Called as a job with a label starts."""
         self.changed = threading.Condition()
         self.closed = False
@@ -54,7 +64,7 @@ class Scheduler:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the lanes are idle. False if that took longer than `timeout` seconds."""
-        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
         with self.changed:
             while any(lane.awaited and lane.busy for lane in self._lanes):
                 if (left := deadline - time.monotonic()) <= 0:
@@ -95,13 +105,14 @@ class Lane:
         *,
         label: str = "",
         delay: float = 0,
+        patience: float = 0,
         yields: bool = False,
     ) -> None:
         """Queue `run`, in place of the waiting job with the same `key`. None matches nothing.
 
         A job that `yields` gives way to that waiting job instead.
         """
-        job = Job(run, label, time.monotonic() + delay)
+        job = Job(run, label, time.monotonic() + delay, patience)
         with self._scheduler.changed:
             if self._scheduler.closed or (yields and key in self._waiting):
                 return
@@ -124,13 +135,14 @@ class Lane:
         """Drop the waiting jobs, and stop the running one at its next checkpoint."""
         with self._scheduler.changed:
             self._waiting.clear()
-            self.interrupt()
+            if self.running:
+                self.running.cancelled.set()
             self._scheduler.changed.notify_all()
 
-    def interrupt(self, older_than: float = 0) -> None:
-        """Stop the running job, if it has run for that many seconds."""
-        if (job := self.running) and time.monotonic() - job.started >= older_than:
-            job.cancelled.set()
+    def interrupt(self) -> None:
+        """Stop the running job, when it is out of patience."""
+        if job := self.running:
+            job.cancelled.at = job.started + job.patience
 
     def _drain(self) -> None:
         while job := self._next():

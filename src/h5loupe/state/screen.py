@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from h5loupe.errors import Error, OutsideError
 from h5loupe.render.text import printable, shorten
 from h5loupe.state.controls import Control, Slider
+from h5loupe.state.progress import Progress
 from h5loupe.state.subject import Showing
 from h5loupe.state.view_state import ViewState
 from h5loupe.state.views.base import View
@@ -25,12 +26,6 @@ class Problem:
         text = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
         folder = error.folder if isinstance(error, OutsideError) else ""
         return cls(shorten(printable(text, multiline=True), 2000), blocking, folder)
-
-
-@dataclass(frozen=True)
-class Progress:
-    label: str
-    fraction: float | None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The explorer without its widgets."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,8 +15,9 @@ from h5loupe.state.frames import Frame, Gesture, Viewport
 from h5loupe.state.motion import Motion
 from h5loupe.state.outline import Outline
 from h5loupe.state.panel import FOLLOW, Panel
+from h5loupe.state.progress import ProgressMeter
 from h5loupe.state.scheduler import Scheduler
-from h5loupe.state.screen import Problem, Progress, Screen
+from h5loupe.state.screen import Problem, Screen
 from h5loupe.state.stage import Stage
 from h5loupe.state.subject import Showing
 from h5loupe.state.subjects import Origin, Subjects, origin_of
@@ -27,7 +27,6 @@ from h5loupe.state.views.base import View
 from h5loupe.state.views.registry import VIEWS
 
 _WATCH_SECONDS = 0.5
-_SLOW_SECONDS = 0.3
 _REMEMBERED_PATHS = 100
 
 Intent = Callable[[], Change | Task | None]
@@ -54,12 +53,12 @@ class Session:
         origin, base = origin_of(target, allow, encoding=encoding, storage_options=storage_options)
         self._subjects = Subjects(origin)
         self.screen = Screen()
-        self.scheduler = Scheduler(self.report, self._expect_progress)
+        self.scheduler = Scheduler(self.report)
+        ProgressMeter(self.scheduler, lambda progress: self.publish(progress=progress))
         self.motion = Motion(self)
         self.stages = {pane: Stage(self, pane) for pane in {view.pane for view in VIEWS}}
         self._changes = self.scheduler.lane("changes")
         self._tasks = self.scheduler.lane("tasks")
-        self._progress = self.scheduler.lane("progress", awaited=False)
         self._watcher = self.scheduler.lane("watch", awaited=False)
         # A change holds the first lock throughout. The second is brief and keeps listeners serial.
         self._changing = threading.RLock()
@@ -308,10 +307,11 @@ class Session:
         if showing is None:
             raise ArgumentError(f"{state.path} cannot be shown: {self._failure}")
         self._show(advance(self._subjects, showing, change), moving=change.moving)
-        if self.screen.state.settings.get(FOLLOW) and not showing.setting(FOLLOW):
-            self._go_to_last()
-        elif showing.setting(FOLLOW) and self.screen.state.axes != showing.axes:
-            self._commit(Change(settings={FOLLOW: None}))
+        if self.screen.state.settings.get(FOLLOW):
+            if FOLLOW in change.settings:
+                self._go_to_last()
+            elif any(s.value < s.count - s.page for s in self.screen.sliders[:1]):
+                self._commit(Change(settings={FOLLOW: None}))
 
     def _visit(self, path: str, change: Change) -> None:
         state = self._visited.get(path, ViewState(path))
@@ -392,17 +392,6 @@ class Session:
             self.publish(changing=self.store is not None and self.store.changing)
         finally:
             self.watch()
-
-    def _expect_progress(self) -> None:
-        self._progress.submit(self._show_progress, "tick", delay=0.1, yields=True)
-
-    def _show_progress(self) -> None:
-        jobs = [job for job in self.scheduler.running() if job.label]
-        slow = [job for job in jobs if time.monotonic() - job.started > _SLOW_SECONDS]
-        job = max(slow, key=lambda job: job.fraction is not None, default=None)
-        self.publish(progress=job and Progress(job.label, job.fraction))
-        if jobs:
-            self._expect_progress()
 
 
 def _joined(base: str, path: object) -> str:

@@ -98,8 +98,15 @@ def _with_choices(showing: Showing, change: Change) -> Showing:
 def _switched(subjects: Subjects, showing: Showing, view: View) -> Showing:
     if view.array(showing.subject) is not showing.array:
         return opened(subjects, showing.state, view.name)
-    showing = replace(showing, state=replace(showing.state, view=view.name))
+    showing = _in_view(showing, view)
     return _with_axes(showing, view.open(showing))
+
+
+def _in_view(showing: Showing, view: View) -> Showing:
+    state = replace(showing.state, view=view.name)
+    if not view.roles:
+        state = replace(state, transposed=False, projection=None)
+    return replace(showing, state=state)
 
 
 def _selected(subjects: Subjects, showing: Showing, text: str, *, keep_view: bool) -> Showing:
@@ -113,7 +120,7 @@ def _selected(subjects: Subjects, showing: Showing, text: str, *, keep_view: boo
     showing = _with_axes(showing, resolve_slice(text, showing.shape)[0], text.strip())
     current = view_named(showing.state.view)
     for view in [current] if keep_view else [current, *views_for(showing.subject)]:
-        candidate = replace(showing, state=replace(showing.state, view=view.name))
+        candidate = _in_view(showing, view)
         if view.array(showing.subject) is showing.array and view.accepts(candidate):
             return candidate
     return _with_axes(showing, current.open(showing))

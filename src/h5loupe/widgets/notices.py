@@ -3,7 +3,8 @@
 import ipywidgets as widgets
 
 from h5loupe.render.text import printable
-from h5loupe.state.screen import Problem, Progress
+from h5loupe.state.progress import Progress
+from h5loupe.state.screen import Problem
 from h5loupe.state.session import Session
 from h5loupe.widgets.kit import Kit, span
 
