@@ -44,7 +44,7 @@ def write_csv(
     for key in np.ndindex(leading):
         table = table_of(data[key], type, exact and (exact[0][key], exact[1]))
         if not any(key) and (headings := _headings(table, data.dims[: len(key)])):
-            writer.writerow(map(_inert, headings))
+            writer.writerow(headings)
         for rows in _batches(table):
             checkpoint()
             lines = _lines(table, rows)
@@ -71,17 +71,16 @@ def _inert(text: str) -> str:
 
 
 def _headings(table: Table, leading: tuple[object, ...]) -> list[str]:
-    before = (
-        [printable(axis_title(dim)) for dim in (*leading, *table.data.dims[:1])] if leading else []
-    )
+    indexed = (*leading, table.data.dims[0]) if leading else ()
+    before = [printable(axis_title(dim)) for dim in indexed]
     before += [table.title(0)] * (table.coordinate(0) is not None)
-    is_matrix = table.data.ndim == 2 and table.coordinate(1) is None and not table.parts[0].steps
+    has_coordinate = table.coordinate(1) is not None
+    is_matrix = table.data.ndim == 2 and not has_coordinate and not table.part(0).steps
     if isinstance(table, RaggedTable) or (is_matrix and not before):
         return []
-    headings = table.headings(range(table.columns), _WHOLE)
-    if table.coordinate(1) is not None:
-        return [*before, *(name for _, name in headings)]
-    return [*before, *(" ".join(filter(None, heading)) for heading in headings)]
+    headings = table.headings(range(table.columns), _WHOLE, _inert)
+    names = [name if has_coordinate else f"{index} {name}".strip() for index, name in headings]
+    return [*map(_inert, before), *names]
 
 
 def _batches(table: Table) -> Iterator[range]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 _LONGEST_JSON = 2**22
 _DEEPEST_INDENT = 40
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
-# An empty object and a short array of numbers each stay on one line.
-_JSON_TOKEN = re.compile(rf'{_STRING}|\{{\s*\}}|\[[^][{{}}"]{{0,80}}\]|[][{{}},:]|[^][{{}},:"\s]+')
+# An empty object and an array of numbers each stay on one line.
+_JSON_TOKEN = re.compile(rf'{_STRING}|\{{\s*\}}|\[[^][{{}}"]*+\]|[][{{}},:]|[^][{{}},:"\s]+')
 _JSON_COLOURS = re.compile(rf"(?P<key>{_STRING}(?=:))|(?P<string>{_STRING})|(?P<atom>[-+.\w]+)")
 
 PAGE_CHARACTERS = 20_000

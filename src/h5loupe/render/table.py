@@ -110,7 +110,7 @@ class Table:
         """What the headings along an axis are: its name, or its coordinate's with the unit."""
         coordinate = self.coordinate(axis)
         if coordinate is not None:
-            return _with_units(str(coordinate.name), coordinate)
+            return _with_units(coordinate.name, coordinate)
         return printable(axis_title(self.data.dims[axis])) if axis < self.data.ndim else ""
 
     def coordinate(self, axis: int) -> xr.DataArray | None:
@@ -119,26 +119,35 @@ class Table:
     def coordinates(
         self, axis: int, span: range, limit: int, quote: Quote | None = None
     ) -> list[str]:
-        """The coordinate's values at those positions. Empty for an axis that has none."""
+        """The coordinate's values at those positions. Empty for an axis that has none.
+
+        Around a matrix they are only labels, and are rounded unless `quote` asks for an export.
+        """
         coordinate = self.coordinate(axis)
         if coordinate is None or not span:
             return []
         values = np.asarray(coordinate.variable[span.start : span.stop].values)
+        if quote is None and self.data.ndim == 2 and values.dtype.kind == "f":
+            values = _rounded(values.astype(np.float64))
         return texts(values, None, limit, quote)
 
-    def headings(self, columns: range, limit: int) -> list[tuple[str, str]]:
+    def headings(
+        self, columns: range, limit: int, quote: Quote | None = None
+    ) -> list[tuple[str, str]]:
         """For each column, its index if it has one, and its coordinate and part if it has those."""
+        names = [printable(self.part(column).name) for column in columns]
         if self.data.ndim < 2:
-            whole = _with_units(str(self.data.name or "value"), self.data)
-            return [("", printable(self.part(column).name) or whole) for column in columns]
+            names = [name or _with_units(self.data.name or "value", self.data) for name in names]
+        names = [quote(name) if quote else name for name in names]
+        if self.data.ndim < 2:
+            return [("", name) for name in names]
         across = self._across(columns)
-        values = dict(zip(across, self.coordinates(1, across, limit), strict=False))
-        headings = []
-        for column in columns:
-            at = column // len(self.parts)
-            names = filter(None, (values.get(at), printable(self.part(column).name)))
-            headings.append((str(self.indices[1][at]), " ".join(names)))
-        return headings
+        values = dict(zip(across, self.coordinates(1, across, limit, quote), strict=False))
+        places = [column // len(self.parts) for column in columns]
+        return [
+            (str(self.indices[1][at]), " ".join(filter(None, (values.get(at), name))))
+            for at, name in zip(places, names, strict=True)
+        ]
 
     @property
     def _dtype(self) -> np.dtype[Any]:
@@ -193,7 +202,9 @@ class RaggedTable(Table):
             cells.append(line + [""] * (len(columns) - len(line)))
         return cells
 
-    def headings(self, columns: range, limit: int) -> list[tuple[str, str]]:
+    def headings(
+        self, columns: range, limit: int, quote: Quote | None = None
+    ) -> list[tuple[str, str]]:
         return [(str(column - 1), "") if column else ("", "length") for column in columns]
 
     def _line(self, sequence: NDArray[Any], columns: range) -> list[Any]:
@@ -212,7 +223,7 @@ def table_of(
     exact: Exact | None = None,
     indices: Sequence[Sequence[int]] | None = None,
 ) -> Table:
-    type = type or data.encoding.get("h5loupe_type")
+    type = data.encoding.get("h5loupe_type", type)
     is_ragged = type is not None and type.kind == "sequence" and data.ndim < 2
     return (RaggedTable if is_ragged and data.dtype == object else Table)(
         data, type, exact, indices
@@ -259,6 +270,17 @@ def _parts(whole: Part) -> Iterator[Part]:
         yield whole
 
 
-def _with_units(name: str, array: xr.DataArray) -> str:
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """To a hundredth of the least step or finer, with six digits at least."""
+    finite = np.unique(values[np.isfinite(values)])
+    if len(finite) < 2:
+        return values
+    with np.errstate(over="ignore"):
+        steps = np.clip(np.abs(finite).max() / np.diff(finite).min(), 1, 1e17)
+    digits = max(6, math.ceil(math.log10(steps)) + 2)
+    return np.array([float(f"{value:.{digits}g}") for value in values])
+
+
+def _with_units(name: object, array: xr.DataArray) -> str:
     units = text(array.attrs.get("units"))
-    return printable(f"{name} ({units})" if units else name)
+    return printable(f"{name} ({units})" if units else str(name))

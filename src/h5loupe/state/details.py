@@ -38,6 +38,7 @@ Entry = dict[str, Any]
 _PAGE = 100
 _FOLDED = 72
 _MOST_LINKS = 50
+_CHUNKS_COUNTED = 20_000
 
 
 class Details:
@@ -145,9 +146,10 @@ def _type_facts(name: str, type: DataType | None) -> Iterator[Entry]:
     yield _entry("Type", label(f"{name}, {remark}" if remark else name))
     if element and element.kind == "enum":
         members = sorted(element.members.items(), key=lambda member: member[1])
-        yield _lines("Members", [f"{value} {name}" for name, value in members])
+        lines = [f"{name} = {value}" for name, value in members]
+        yield _lines("Members", lines, lines)
     if element and element.fields:
-        yield _lines("Fields", list(_field_lines(element)))
+        yield _lines("Fields", list(_field_lines(element)), list(element.fields))
 
 
 def _field_lines(record: DataType, prefix: str = "") -> Iterator[str]:
@@ -157,9 +159,9 @@ def _field_lines(record: DataType, prefix: str = "") -> Iterator[str]:
             yield from _field_lines(inner, f"{prefix}{name}.")
 
 
-def _lines(name: str, lines: list[str]) -> Entry:
+def _lines(name: str, lines: list[str], brief: list[str]) -> Entry:
     text = shorten("\n".join(map(printable, lines)), limits.attribute_characters)
-    return _entry(name, text, brief=shorten(text.replace("\n", ", "), _FOLDED))
+    return _entry(name, text, brief=shorten(printable(", ".join(brief[:_FOLDED])), _FOLDED))
 
 
 def _storage_facts(store: Store, info: NodeInfo, draft: bool) -> Iterator[Entry]:
@@ -185,12 +187,21 @@ def _storage_facts(store: Store, info: NodeInfo, draft: bool) -> Iterator[Entry]
         yield _entry("Stored", ELLIPSIS)
         return
     stored = store.stored_bytes(info.path)
-    text = format_bytes(stored) if stored else "nothing written"
+    remarks = [format_bytes(stored) if stored else "nothing written"]
+    if stored and storage.chunks:
+        total = math.prod(
+            -(-n // chunk) for n, chunk in zip(info.shape, storage.chunks, strict=True)
+        )
+        written = store.written_chunks(info.path, _CHUNKS_COUNTED)
+        if written is not None and len(written) < total:
+            # What was never written has not been compressed.
+            size = len(written) * math.prod(storage.chunks) * info.type.size
+            remarks[0] += f" in {len(written):,} of {total:,} chunks"
     if stored and not info.type.size:
-        text += " of pointers"
+        remarks.append("without the values of variable length")
     elif stored and storage.filters:
-        text += f", ratio {size / stored:,.1f}"
-    yield _entry("Stored", text)
+        remarks.append(f"compression ratio {size / stored:,.1f}")
+    yield _entry("Stored", ", ".join(remarks))
 
 
 def _filter_text(filter: Filter) -> str:

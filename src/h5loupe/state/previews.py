@@ -15,10 +15,12 @@ from h5loupe.analysis.numbers import is_numeric, real_numbers
 from h5loupe.analysis.stats import Stats, stats_of
 from h5loupe.errors import CancelledError, Error
 from h5loupe.hdf5.records import NodeInfo
+from h5loupe.labelled.arrays import exact_integers
 from h5loupe.labelled.images.guess import guess_array
 from h5loupe.labelled.images.layout import Layout
 from h5loupe.labelled.images.samples import sample_of
 from h5loupe.render.colour import Gradient
+from h5loupe.render.normalize import Look, to_levels
 from h5loupe.render.reduce import reduce_image
 from h5loupe.render.text import ELLIPSIS, enum_names, format_value, printable, shorten
 from h5loupe.state.outline import Outline
@@ -30,6 +32,7 @@ _VALUES_READ = 2**20
 _PIXELS_READ = 2**24
 _WEIGHTS_READ = 2**28
 _FEW_VALUES = 12
+_FEW_NUMBERS = 6
 _SMALLEST_PICTURE = 8
 _THUMBNAIL = 192
 _BINS = 32
@@ -50,8 +53,9 @@ class Preview:
     def range(self) -> str:
         if self.stats is None or not self.stats.finite:
             return ""
-        ends = (self.stats.min, self.stats.max)
-        return " to ".join(str(end) if isinstance(end, int) else f"{end:.4g}" for end in ends)
+        ends = sorted({self.stats.min, self.stats.max})
+        texts = [str(end) if isinstance(end, int) else f"{end:.4g}" for end in ends]
+        return " to ".join(texts if len(set(texts)) == len(ends) else map(str, ends))
 
     @property
     def faults(self) -> str:
@@ -88,28 +92,28 @@ def _members(outline: Outline, group: NodeInfo) -> Preview:
 
 
 def _glance(outline: Outline, info: NodeInfo, array: xr.DataArray) -> Preview:
-    if array.dtype.names:
-        return Preview(
-            text=_listed(list(map(printable, array.dtype.names)), len(array.dtype.names))
-        )
+    if names := getattr(array.dtype, "names", None):
+        return Preview(text=_listed(list(map(printable, names)), len(names)))
     guess = guess_array(array) if array.ndim != 2 or array.dtype.itemsize == 1 else None
     layout = guess.layout if guess else Layout("HW".rjust(array.ndim, "N"))
     if guess or (is_numeric(array.dtype) and array.ndim > 1):
         image = _first_image(array, layout, is_batch=bool(guess and guess.is_grid))
         if image is not None and min(image.shape[:2]) >= _SMALLEST_PICTURE:
-            return Preview(_thumbnail(image))
-    if is_numeric(array.dtype) and array.size > _FEW_VALUES and not enum_names(info.type):
+            return Preview(_thumbnail(image, Look.for_array(array)))
+    if is_numeric(array.dtype) and array.size > _FEW_NUMBERS and not enum_names(info.type):
         return _distribution(array, _VALUES_READ)
-    if outline.store and array.dtype.kind == "f" and info.type and info.type.kind == "integer":
-        from h5loupe.labelled.arrays import exact_integers
+    return _first_values(outline, info, array)
 
-        array, fills = exact_integers(outline.store, info.path) or (array, ())
-    else:
-        fills = ()
-    values = np.asarray(_leading(array, _FEW_VALUES, whole_chunks=False)).ravel()
-    texts = [
-        "fill" if fills and v in fills else format_value(v, info.type, _CHARACTERS) for v in values
-    ]
+
+def _first_values(outline: Outline, info: NodeInfo, array: xr.DataArray) -> Preview:
+    is_masked = array.dtype.kind == "f" and info.type is not None and info.type.kind == "integer"
+    exact = exact_integers(outline.store, info.path) if outline.store and is_masked else None
+    array, fills = exact or (array, ())
+    texts = []
+    for value in np.asarray(_leading(array, _FEW_VALUES, whole_chunks=False)).ravel():
+        shown = " ".join(value[: 2 * _CHARACTERS].split()) if isinstance(value, str) else value
+        is_fill = bool(fills) and value in fills
+        texts.append("fill" if is_fill else format_value(shown, info.type, _CHARACTERS))
     return Preview(text=_listed(texts, array.size))
 
 
@@ -122,9 +126,10 @@ def _distribution(array: xr.DataArray, budget: int) -> Preview:
     sample = np.asarray(_leading(part, _VALUES_READ))
     stats = stats_of(sample if sample.size == part.size else part)
     preview = Preview(stats=stats, is_partial=part.size < array.size)
-    if not stats.finite:
+    if not stats.min < stats.max:
         return preview
-    return replace(preview, bars=tuple(histogram_of(sample, _BINS).counts.tolist()))
+    bins = min(max(2 * math.isqrt(sample.size), 8), _BINS)
+    return replace(preview, bars=tuple(histogram_of(sample, bins).counts.tolist()))
 
 
 def _leading(array: xr.DataArray, budget: int, *, whole_chunks: bool = True) -> xr.DataArray:
@@ -159,15 +164,12 @@ def _first_image(array: xr.DataArray, layout: Layout, *, is_batch: bool) -> NDAr
     return layout.arrange(np.asarray(array.variable[tuple(key)].values))[0]
 
 
-def _thumbnail(image: NDArray[Any]) -> NDArray[np.uint8]:
-    is_colour = image.shape[2] >= 3
-    values = real_numbers(image[..., :3] if is_colour else image[..., 0])
-    low, high = robust_limits(values) or (0, 1)
-    scale = min(_THUMBNAIL / max(values.shape[:2]), 1)
-    height, width = (max(round(length * scale), min(length, 24)) for length in values.shape[:2])
-    small = reduce_image(values, height, width, "mean")
-    if not is_colour:
-        gradient = Gradient(low, high)
-        return gradient.palette[gradient.indices(small)][..., :3]
-    gradient = Gradient(*((0, 255) if image.dtype == np.uint8 else (low, high)), "gray")
-    return gradient.palette[gradient.indices(small), np.arange(3)]
+def _thumbnail(image: NDArray[Any], look: Look) -> NDArray[np.uint8]:
+    scale = min(_THUMBNAIL / max(image.shape[:2]), 1)
+    height, width = (max(round(length * scale), min(length, 24)) for length in image.shape[:2])
+    if image.shape[2] >= 3:
+        (levels,), _ = to_levels([real_numbers(image)[np.newaxis]], look)
+        return reduce_image(levels.pixels[0, ..., :3], height, width, "mean").astype(np.uint8)
+    values = real_numbers(image[..., 0])
+    gradient = Gradient(*(robust_limits(values) or (0, 1)))
+    return gradient.palette[gradient.indices(reduce_image(values, height, width, "mean"))][..., :3]

@@ -60,7 +60,7 @@ class Search:
                 value = format_value(attributes[name], limit=limits.attribute_characters)
             except Error:
                 continue
-            if (at := value.casefold().find(wanted)) >= 0:
+            if (at := value.casefold().find(wanted)) >= 0 or wanted in name.casefold():
                 excerpt = value if at <= _LEAD_IN else ELLIPSIS + value[at - _LEAD_IN :]
                 return shorten(f"@{printable(name)} {excerpt}", _EXCERPT)
         return "in an attribute"

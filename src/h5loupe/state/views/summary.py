@@ -40,6 +40,7 @@ class _Listing:
     nodes: list[NodeInfo]
     page: Page
     total: str
+    status: str
     of_weights: bool
     previews: dict[str, Preview] = field(default_factory=dict)
 
@@ -72,9 +73,12 @@ class SummaryView(View):
         header = {
             "kind": "weights" if listing.of_weights else "cards",
             "cards": cards,
+            "total": listing.total,
             "page": listing.page.as_json(),
         }
-        return Frame(header, pictures, listing.total, draft=not all(c["ready"] for c in cards))
+        return Frame(
+            header, pictures, listing.status, draft=not all(card["ready"] for card in cards)
+        )
 
     def react(self, showing: Showing, gesture: Gesture, viewport: Viewport) -> Change | None:
         return page_change(gesture)
@@ -97,9 +101,12 @@ def _listing(showing: Showing) -> _Listing:
     def listed() -> _Listing:
         if weights:
             tensors = weights.tensors[page.span(_TENSORS)]
-            return _Listing(outline, group.path, tensors, page, _total(weights), True)
+            return _Listing(
+                outline, group.path, tensors, page, _total(weights), _state_total(weights), True
+            )
         nodes = outline.describe_many([join(group.path, name) for name in names[page.span(_CARDS)]])
-        return _Listing(outline, group.path, nodes, page, format_count(len(names), "item"), False)
+        total = format_count(len(names), "item")
+        return _Listing(outline, group.path, nodes, page, total, total, False)
 
     return subject.bulk(("summary", page), listed)
 
@@ -107,14 +114,16 @@ def _listing(showing: Showing) -> _Listing:
 def _total(weights: Weights) -> str:
     parameters = weights.parameters
     size = sum(element_count([tensor]) * tensor.type.size for tensor in parameters if tensor.type)
-    total = (
+    return (
         f"{'' if weights.is_complete else 'At least '}"
         f"{format_count(element_count(parameters), 'parameter')} "
         f"in {format_count(len(parameters), 'tensor')}, {format_bytes(size)}"
     )
-    if state := element_count(weights.training_state):
-        total += f"; {format_count(state, 'value')} of training state besides"
-    return total
+
+
+def _state_total(weights: Weights) -> str:
+    count = element_count(weights.training_state)
+    return f"Not counted: {format_count(count, 'value')} of training state." if count else ""
 
 
 def _card(listing: _Listing, node: NodeInfo, pictures: list[bytes]) -> dict[str, Any]:

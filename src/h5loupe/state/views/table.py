@@ -60,7 +60,8 @@ class TableView(View):
         rows = _window(place.get("rows"), table.rows, 0)
         columns = _window(place.get("columns"), width := table.width(rows), 1)
         headings = table.headings(columns, _CELL_CHARACTERS)
-        cells = table.cells(rows, columns, _CELL_CHARACTERS)
+        numeric = [table.part(column).is_numeric for column in columns]
+        cells = _points_aligned(table.cells(rows, columns, _CELL_CHARACTERS), numeric)
         header = {
             "kind": "grid",
             "key": key,
@@ -69,7 +70,7 @@ class TableView(View):
             "origin": [rows.start, columns.start],
             "cells": cells,
             "links": _links(table, rows, columns),
-            "numeric": [table.part(column).is_numeric for column in columns],
+            "numeric": numeric,
             "widths": _widths(len(table.parts), columns, headings, cells),
             "columns": [[index, shorten(name, _CELL_CHARACTERS)] for index, name in headings],
             "indices": [str(table.indices[0][row]) for row in rows] if table.data.ndim else [],
@@ -124,6 +125,21 @@ def _window(wanted: Sequence[int] | None, length: int, axis: int) -> range:
     count = min(max(stop - start, 1), _LARGEST_WINDOW[axis], length)
     start = max(min(start, length - count), 0)
     return range(start, start + count)
+
+
+def _points_aligned(cells: list[list[str]], numeric: list[bool]) -> list[list[str]]:
+    """Numbers get trailing spaces that put their decimal points under each other."""
+    columns = []
+    for texts, is_numeric_column in zip(zip(*cells, strict=True), numeric, strict=True):
+        if is_numeric_column and not any(text.endswith("j") for text in texts):
+            tails = [len(text) - text.find(".") if "." in text else 0 for text in texts]
+            longest = max(tails)
+            texts = tuple(
+                text + " " * (longest - tail) * bool(tail)
+                for text, tail in zip(texts, tails, strict=True)
+            )
+        columns.append(texts)
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _widths(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from h5loupe.dtypes.decode import decode_text
 from h5loupe.reader.slice_text import Axes
 from h5loupe.render.pages import PAGE_BYTES, hex_dump, json_spans, laid_out_json, page_edges
 from h5loupe.render.sheet import text_figure
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _FORM = "text form"
 _FIGURE_LINES = 60
 _FIGURE_COLUMNS = 120
-_LONGEST_VALUE = 2**20
+_LONGEST_VALUE = 2**22
 _ONLY_PAGE = Page(0, 1)
 
 
@@ -79,7 +80,7 @@ class TextView(View):
     def controls(self, showing: Showing) -> Sequence[Control]:
         if showing.array is None:
             return ()
-        options = (("automatic", None), ("plain text", "text"), ("hex", "hex"))
+        options = (("automatic", None), ("plain text", "text"), ("JSON", "json"), ("hex", "hex"))
         return [Choice(_FORM, "Show as", showing.setting(_FORM), options)]
 
     def frame(self, showing: Showing, viewport: Viewport, draft: bool) -> Frame:
@@ -120,11 +121,11 @@ def _holds_bytes(subject: Subject) -> bool:
 def _holds_blobs(subject: Subject) -> bool:
     """Whether each element is a text or a run of bytes."""
     assert subject.array is not None
-    dtype, type = subject.array.dtype, subject.type
+    dtype, type = subject.array.dtype, subject.array.encoding.get("h5loupe_type", subject.type)
     if dtype.kind == "O" and type and type.kind == "sequence" and type.base:
         return type.base.size == 1 and type.base.kind != "enum"
     if dtype.kind == "O":
-        return not (type and type.kind in ("reference", "integer") and type.size > 2)
+        return not (type and type.kind in ("reference", "integer"))
     return dtype.kind in "SUT" or (np.issubdtype(dtype, np.void) and not dtype.names)
 
 
@@ -133,7 +134,9 @@ def _leaf(showing: Showing) -> _Leaf:
     if showing.array is None:
         return _Leaf(_why_no_values(subject), "note")
     if _holds_bytes(subject):
-        return _byte_leaf(showing, showing.data.variable, form)
+        index = showing.axes[showing.kept[0]]
+        offset = index.start if isinstance(index, range) and index.step == 1 else 0
+        return _byte_leaf(showing, showing.data.variable, form, offset)
     value = subject.bulk(("text", showing.key), lambda: _value(showing))
     if isinstance(value, str) and form != "hex":
         return _text_leaf(showing, value, form)
@@ -157,7 +160,7 @@ def _value(showing: Showing) -> str | bytes:
 
 def _text_leaf(showing: Showing, text: str, form: str | None) -> _Leaf:
     def paged() -> tuple[str, list[int], bool]:
-        laid_out = None if form else laid_out_json(text)
+        laid_out = None if form == "text" else laid_out_json(text)
         return laid_out or text, page_edges(laid_out or text), bool(laid_out)
 
     if not text:
@@ -166,20 +169,23 @@ def _text_leaf(showing: Showing, text: str, form: str | None) -> _Leaf:
     page = Page.of(showing, len(edges) - 1)
     shown = printable(whole[edges[page.number] : edges[page.number + 1]], multiline=True)
     status = format_count(len(text), "character") + " of JSON, laid out" * is_json
+    status += ", which cannot be laid out as JSON" * (form == "json" and not is_json)
     return _Leaf(shown, "json" if is_json else "text", status, page)
 
 
-def _byte_leaf(showing: Showing, values: Any, form: str | None) -> _Leaf:
-    """`values` is a vector of bytes, of which only the page is read."""
+def _byte_leaf(showing: Showing, values: Any, form: str | None, offset: int = 0) -> _Leaf:
+    """`values` is a vector of bytes. Of a long one, only the page is read."""
     if not len(values):
         return _Leaf("No bytes.", "note", "0 bytes")
+    as_text, encoding = form in ("text", "json"), _encoding(showing.subject)
+    if as_text and len(values) <= _LONGEST_VALUE:
+        return _text_leaf(showing, decode_text(np.asarray(values).tobytes(), encoding), form)
     page = Page.of(showing, math.ceil(len(values) / PAGE_BYTES))
     span = page.span(PAGE_BYTES)
     data, status = np.asarray(values[span]).tobytes(), format_count(len(values), "byte")
-    if form != "text":
-        return _Leaf(hex_dump(data, span.start), "hex", status, page)
-    text = data.decode(_encoding(showing.subject), "surrogateescape")
-    return _Leaf(printable(text, multiline=True), "text", status, page)
+    if as_text:
+        return _Leaf(printable(decode_text(data, encoding), multiline=True), "text", status, page)
+    return _Leaf(hex_dump(data, offset + span.start), "hex", status, page)
 
 
 def _encoding(subject: Subject) -> str:

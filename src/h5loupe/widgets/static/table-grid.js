@@ -3,7 +3,7 @@
 const CELL_HEIGHT = 22;
 const CELL_PADDING = 18;
 const SPARE = [30, 8];
-const WIDEST_COLUMN = 48;
+const WIDEST_COLUMN = 56;
 
 function characterWidth(target) {
   const context = document.createElement("canvas").getContext("2d");
@@ -23,7 +23,7 @@ function gridCell(role, width, ...texts) {
 function gridRows(frame, [down, across], letter) {
   const [top, left] = frame.origin;
   const longest = (texts) => Math.max(...texts.map((text) => text.length), 0);
-  const coordinateWidth = Math.min(longest([frame.titles[0], ...frame.coordinates]), 32) * letter;
+  const coordinateWidth = Math.min(longest([...frame.titles, ...frame.coordinates]), 28) * letter;
   const indexWidth = longest(frame.indices) * letter;
   const lines = 1 + frame.columns.some(([index, name]) => index && name);
   down.inset = CELL_HEIGHT + 15 * (lines - 1);
@@ -46,6 +46,7 @@ function gridRows(frame, [down, across], letter) {
   const pair = (index, name) => [element("small", "", index), " ", element("span", "", name)];
   const corner = gridCell("columnheader", across.inset, ...pair(frame.titles[1], frame.titles[0]));
   corner.className = "h5-corner";
+  corner.title = frame.titles.filter(Boolean).join(" by ");
   const headings = frame.columns.map((heading, at) => {
     const cell = gridCell("columnheader", across.size(left + at), ...pair(...heading));
     return setAttributes(cell, { title: heading[1] || null });
@@ -56,8 +57,11 @@ function gridRows(frame, [down, across], letter) {
   const body = frame.cells.map((texts, at) => {
     const heading = gridCell("rowheader", across.inset, ...pair(frame.indices[at], frame.coordinates[at]));
     const cells = texts.map((text, column) => {
-      const content = frame.links?.[at][column] ? element("a", "", text) : text;
-      return gridCell("gridcell", across.size(left + column), content);
+      const shown = frame.numeric[column] ? text.trimEnd() : text;
+      const content = frame.links?.[at][column] ? element("a", "", text) : shown;
+      const cell = gridCell("gridcell", across.size(left + column), content);
+      if (shown !== text) cell.style.paddingRight = `calc(8px + ${text.length - shown.length}ch)`;
+      return cell;
     });
     return row(top + at, heading, cells);
   });
@@ -116,7 +120,7 @@ function gridPainter(link) {
     const first = isNew ? 0 : across.indexAt(across.offset);
     const within = isNew ? 0 : across.offset - across.start(first);
     const letter = characterWidth(box);
-    const most = frame.size[1] === 1 ? (box.clientWidth - 110) / letter : WIDEST_COLUMN;
+    const most = Math.max(frame.size[1] === 1 ? (box.clientWidth - 110) / letter : 0, WIDEST_COLUMN);
     widths = frame.widths.map((width, at) => Math.max(width || 8, widths[at] ?? 3));
     const columns = frame.ragged && !isNew ? Math.max(frame.size[1], across.count) : frame.size[1];
     down.configure(frame.size[0], [CELL_HEIGHT]);

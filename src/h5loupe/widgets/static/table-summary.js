@@ -22,12 +22,12 @@ const rangeText = (card) => (card.range ?? "") + (card.partial ? " at first" : "
 
 async function glance(card, buffers) {
   if (card.error) return [element("p", "h5-failed", card.error)];
-  if (card.picture !== undefined) return [await thumbnail(buffers[card.picture])];
+  if ("picture" in card) return [await thumbnail(buffers[card.picture])];
   if (!card.range && !card.faults) return [element("p", "", card.text)];
   const range = element("small", "", rangeText(card));
   if (card.partial) range.title = "Only the first values were read.";
   range.append(" ", element("span", "h5-failed", card.faults));
-  return [histogram(card), range];
+  return card.bars.length ? [histogram(card), range] : [range];
 }
 
 async function fillCard(item, card, buffers) {
@@ -56,20 +56,23 @@ function fillTensor(row, card) {
   );
 }
 
-function emptyCards(cards, link) {
+function emptyCards({ cards }, link) {
   const list = element("div", "h5-cards");
   list.append(...cards.map((card) => asLink(element("div", "h5-card"), card.address, link)));
   return list;
 }
 
-function emptyTensors(cards, link) {
+function emptyTensors({ cards }, link) {
   const table = element("table", "h5-tensors");
+  table.createCaption();
   const titles = ["Tensor", "Shape", "Values", "Range", "NaN", "Histogram"];
   const heading = (title) => element("th", /Values|NaN/.test(title) ? "h5-numeric" : "", title);
   table.createTHead().insertRow().append(...titles.map(heading));
   const body = table.createTBody();
   for (const card of cards) {
-    body.insertRow().insertCell().append(asLink(element("a", "", card.name), card.address, link));
+    const name = element("a");
+    name.append(...card.name.split(/(?<=\/)/).flatMap((step) => [step, element("wbr")]));
+    body.insertRow().insertCell().append(asLink(name, card.address, link));
   }
   return table;
 }
@@ -80,13 +83,17 @@ async function fillSummary(box, frame, { buffers, link, isNew }) {
   const addresses = frame.cards.map((card) => card.address).join(" ");
   let list = box.firstChild;
   if (isNew || list.dataset.addresses !== addresses) {
-    list = (isModel ? emptyTensors : emptyCards)(frame.cards, link);
+    list = (isModel ? emptyTensors : emptyCards)(frame, link);
     list.dataset.addresses = addresses;
   }
+  if (isModel) list.caption.textContent = frame.total;
   const items = [...(isModel ? list.tBodies[0] : list).children];
   const fill = isModel ? fillTensor : fillCard;
-  const changed = (card, at) => card.picture >= 0 || items[at].shown !== (items[at].shown = JSON.stringify(card));
-  await Promise.all(frame.cards.map((card, at) => changed(card, at) && fill(items[at], card, buffers)));
+  for (const [at, card] of frame.cards.entries()) {
+    const shown = JSON.stringify(card);
+    if (shown !== items[at].shown || "picture" in card) await fill(items[at], card, buffers);
+    items[at].shown = shown;
+  }
   if (list !== box.firstChild) {
     const hadFocus = box.contains(document.activeElement);
     box.replaceChildren(list);

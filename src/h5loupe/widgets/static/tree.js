@@ -15,7 +15,9 @@ function treeItem(row) {
   line.append(twist, element("span", "h5-node-name", row.name), ...marks(row), " ", facts);
   item.append(line);
   if (row.folder) item.append(element("div", "h5-node-context", row.reason || row.folder));
-  item.style.paddingLeft = `${4 + INDENT * Math.min(row.level - 1, 5) + 3 * Math.max(row.level - 6, 0)}px`;
+  // Deep levels are indented less, to leave room for their names.
+  const indent = INDENT * Math.min(row.level - 1, 5) + 3 * Math.max(row.level - 6, 0);
+  item.style.paddingLeft = `${4 + indent}px`;
   const remarks = [row.link, row.loop, row.error, row.folder && `in ${row.folder}`, row.reason];
   return setAttributes(item, {
     role: "treeitem",
@@ -32,6 +34,7 @@ function render({ model, el }) {
   const above = element("div", "h5-tree-bar");
   const box = element("div", "h5-tree");
   const contents = element("div", "h5-tree-rows");
+  const progress = element("div", "h5-tree-bar");
   const below = element("div", "h5-tree-bar");
   const status = element("span");
   const id = `h5-row-${Math.random().toString(36).slice(2)}`;
@@ -43,15 +46,17 @@ function render({ model, el }) {
   setAttributes(box, { role: "tree", tabindex: 0, "aria-label": "Contents" });
   status.setAttribute("aria-live", "polite");
   above.append(up);
-  below.append(status, stop, hidden);
-  above.hidden = below.hidden = true;
+  progress.append(status, stop);
+  below.append(hidden);
+  above.hidden = progress.hidden = below.hidden = true;
   box.append(contents);
   el.classList.add("h5-tree-pane");
-  el.append(input, above, box, below);
+  el.append(input, above, progress, box, below);
 
   let frame = { total: 0, first: 0, rows: [] };
   let items = new Map();
   let cursor = 0;
+  let reportedVisit;
   let typed = { prefix: "", at: 0 };
   const keys = [];
   const [down] = scrollAxes(box, place);
@@ -83,9 +88,9 @@ function render({ model, el }) {
     up.textContent = up.title = frame.top ? `Up to ${frame.top.path}` : "";
     status.textContent = frame.status;
     stop.hidden = !frame.running;
-    hidden.hidden = !frame.hidden?.count;
+    below.hidden = !frame.hidden?.count;
     hidden.textContent = frame.hidden?.shown ? "Hide internals" : `Show ${frame.hidden?.count} hidden`;
-    below.hidden = !frame.status && hidden.hidden;
+    progress.hidden = !frame.status;
   }
 
   /** A row that has not changed keeps its element, so that a click on it is never lost. */
@@ -117,8 +122,8 @@ function render({ model, el }) {
     setAttributes(box, { "aria-activedescendant": rowAt(cursor) ? id : null });
     const [first, last] = down.span(SPARE_ROWS);
     const isEnough = isCovered(down.span(SPARE_ROWS / 4), frame.first, frame.rows.length);
-    if (!isEnough || frame.visit !== place.visit) {
-      place.visit = frame.visit;
+    if (!isEnough || frame.visit !== reportedVisit) {
+      reportedVisit = frame.visit;
       pulls.want({ first, count: Math.max(last - first, 100), visit: frame.visit });
     }
   }
@@ -173,7 +178,8 @@ function render({ model, el }) {
   function pressWaitingKeys() {
     while (keys.length && frame.total) {
       const [action, row] = [actions[keys[0]], rowAt(cursor)];
-      if (row?.pending || (!row && action.length)) return down.reveal(cursor), place();
+      const needsRow = action.length > 0;
+      if (row?.pending || (needsRow && !row)) return moveTo(cursor);
       keys.shift();
       action(row);
     }
@@ -207,7 +213,18 @@ function render({ model, el }) {
     else return;
     event.preventDefault();
   });
-  return () => link.close();
+  // The details may grow over the row that was just chosen.
+  let room = 0;
+  const sizes = new ResizeObserver(() => {
+    const start = down.start(cursor) - down.offset;
+    if (frame.total && start >= 0 && start < room) moveTo(cursor);
+    room = down.room;
+  });
+  sizes.observe(box);
+  return () => {
+    sizes.disconnect();
+    link.close();
+  };
 }
 
 export default { render };
