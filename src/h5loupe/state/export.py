@@ -33,8 +33,9 @@ def save(
     """Write the format that the suffix names. The file appears whole or not at all."""
     path = Path(filename).expanduser().absolute()
     write = _WRITERS.get(path.suffix.lower())
-    if write is None:
-        raise ArgumentError(f"Cannot save {path.name!r}: end its name in {', '.join(_WRITERS)}.")
+    if write is None or "\0" in str(path):
+        endings = ", ".join(_WRITERS)
+        raise ArgumentError(f"Cannot save {path.name!r}: give a name that ends in {endings}.")
     partial = path.with_name(f".{secrets.token_hex(8)}{path.suffix}")
     try:
         _check_free(path, showing, overwrite)

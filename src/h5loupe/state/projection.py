@@ -46,7 +46,7 @@ def projected(
         return take(keep(lambda: _reduce(array, dim, reduction)), part).copy()
 
     variable = lazy_variable(dims, shape, working_type(array.dtype, reduction), read)
-    coords = array.coords.drop_dims([dim]) if dim in array.coords.dims else array.coords
+    coords = array.drop_vars([name for name, c in array.coords.items() if dim in c.dims]).coords
     return xr.DataArray(variable, coords=coords, name=array.name, attrs=array.attrs)
 
 

@@ -90,7 +90,7 @@ class Lane:
         self.thread: threading.Thread | None = None
         self.busy = False
         self._scheduler = scheduler
-        self._name = f"h5loupe-{name}"
+        self._name = f"h5loupe-lane-{name}"
         self._waiting: dict[Hashable, Job] = {}
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from h5loupe.reader.slice_text import Axes, Index, as_key
@@ -61,6 +61,7 @@ class Subject:
     """`subject.memo(key, compute)` keeps small results: guesses, labels, limits."""
     bulk: Memo = field(default_factory=lambda: Memo(3))
     """The same for large results, such as a reduced frame."""
+    projections: Memo = field(default_factory=lambda: Memo(2))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -118,7 +119,11 @@ class Showing:
         if self.state.projection:
             axis, reduction = self.state.projection
             key = id(array), self.axes, self.state.projection
-            keep = partial(self.subject.bulk, key)
+
+            def keep(compute: Callable[[], Any]) -> Any:
+                # Holding the array keeps its id from going to another.
+                return self.subject.projections(key, lambda: (array, compute()))[1]
+
             selected = projected(selected, array.dims[axis], reduction, keep)
         return transposed(selected) if self.state.transposed else selected
 

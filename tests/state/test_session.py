@@ -1,0 +1,202 @@
+"""Files that change or reach outside, slow work, and frames that are made ahead."""
+
+import threading
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+
+import h5loupe
+from h5loupe.labelled.lazy import lazy_variable
+from h5loupe.reader.cancellation import checkpoint
+from h5loupe.state.frames import Viewport
+from h5loupe.state.session import Session
+from h5loupe.state.view_state import Change
+
+PATIENCE = 60
+
+
+def frames(count, offset=0):
+    return np.arange(count * 12 * 14.0).reshape(count, 12, 14) + offset
+
+
+def write(path, values):
+    with h5py.File(path, "w") as f:
+        f.create_dataset("x", data=values, maxshape=(None, *values.shape[1:]))
+
+
+def until(session, condition):
+    """Wait for a screen that meets `condition`."""
+    met = threading.Event()
+    session.subscribe(lambda screen: condition(screen) and met.set())
+    session.publish()
+    assert met.wait(PATIENCE)
+
+
+def attach(session):
+    """Stand in for a browser. Returns the labels of the frames that it is sent."""
+    feed, labels = session.stage.feed, []
+
+    def paint(message, buffers):
+        labels.append(message["header"]["label"])
+        feed.receive({"kind": "painted", "viewer": "a"})
+
+    feed.send = paint
+    viewport = {"width": 400, "height": 300, "ratio": 1, "dark": False, "place": {}}
+    pull = {"kind": "pull", "viewer": "a", "request": 1, "first": True, "moving": False}
+    feed.receive(pull | {"viewport": viewport})
+    return labels
+
+
+@pytest.fixture
+def opened():
+    sessions = []
+
+    def opened(*arguments, **options):
+        sessions.append(Session(*arguments, **options))
+        return sessions[-1]
+
+    yield opened
+    for session in sessions:
+        session.close()
+
+
+@pytest.fixture
+def file(tmp_path):
+    write(tmp_path / "live.h5", frames(5))
+    return tmp_path / "live.h5"
+
+
+def test_a_rewrite_is_seen_at_once_and_the_place_is_kept(opened, file):
+    session = opened(file, "/x", "3, 2:", "image")
+    session.apply(Change(settings={"flip": True}))
+    session.wait()
+    write(file, frames(6, 1000))
+    assert_array_equal(session.data, frames(6, 1000)[3, 2:])
+    write(file, frames(2))
+    assert_array_equal(session.data, frames(2)[1, 2:])
+    assert (session.screen.state.view, session.screen.state.settings) == ("image", {"flip": True})
+    write(file, np.arange(50))
+    assert_array_equal(session.data, np.arange(50))
+
+
+def test_the_place_outlasts_a_file_that_is_gone_for_a_while(opened, file):
+    session = opened(file, "/x", "3", "image")
+    file.unlink()
+    session.wait()
+    assert "live.h5" in session.error
+    with pytest.raises(h5loupe.Error):
+        _ = session.data
+    write(file, frames(5, 7))
+    session.wait()
+    assert session.error is None
+    assert_array_equal(session.data, frames(5, 7)[3])
+
+
+def test_a_watched_file_refreshes_by_itself_and_is_followed(opened, file):
+    session = opened(file, "/x", "1", "image")
+    session.watch()
+    session.use("follow", True)
+    until(session, lambda screen: screen.state.selection == "4")
+    with h5py.File(file, "a") as f:
+        f["x"].resize(8, axis=0)
+    until(session, lambda screen: screen.state.selection == "7")
+    session.apply(Change(selection="2"))
+    write(file, frames(9))
+    session.wait()
+    assert session.screen.state.selection == "2"
+
+
+def test_a_file_with_a_swmr_writer_is_marked_as_changing(opened, tmp_path):
+    with h5py.File(tmp_path / "swmr.h5", "w", libver="latest") as f:
+        f.create_dataset("x", data=frames(2), maxshape=(None, 12, 14))
+        f.swmr_mode = True
+        session = opened(tmp_path / "swmr.h5")
+        session.watch()
+        until(session, lambda screen: (f["x"].resize(3, axis=0), f.flush(), screen.changing)[-1])
+
+
+def test_one_click_allows_the_folder_that_a_link_needs(opened, file, tmp_path):
+    (tmp_path / "inner").mkdir()
+    with h5py.File(master := tmp_path / "inner/master.h5", "w") as f:
+        f["link"] = h5py.ExternalLink("../live.h5", "/x")
+    session = opened(master, "/link")
+    assert session.screen.problem.folder == str(tmp_path)
+    session.retry(session.screen.problem.folder)
+    session.wait()
+    session.apply(Change(selection="2"))
+    names = {}
+    exec(session.code, names)
+    assert session.error is None
+    assert_array_equal(names["data"], frames(5)[2])
+
+
+class Slow:
+    """Frames that record their reading, and of which those in `held` do not come."""
+
+    def __init__(self, *held):
+        self.held, self.read = set(held), []
+        self.started = {index: threading.Event() for index in range(9)}
+        variable = lazy_variable("zyx", (9, 300, 300), np.dtype("f8"), self)
+        self.array = xr.DataArray(variable, name="x")
+
+    def __call__(self, key):
+        indices = np.arange(9)[key[0]]
+        for index in indices:
+            self.started[index].set()
+        while self.held & set(indices):
+            checkpoint()
+            threading.Event().wait(0.005)
+        self.read += indices.tolist()
+        return np.ones([len(np.arange(300)[part]) for part in (indices, *key[1:])])
+
+
+def test_a_slow_frame_shows_progress_and_can_be_cancelled_and_retried(opened):
+    slow = Slow(3)
+    session = opened(slow.array, None, "3", "image")
+    until(session, lambda screen: screen.progress and screen.progress.label == "Reading")
+    session.cancel()
+    assert session.wait(PATIENCE)
+    assert session.screen.problem.blocking
+    slow.held.clear()
+    session.retry()
+    assert session.wait(PATIENCE)
+    assert (session.error, slow.read[-1]) == (None, 3)
+    until(session, lambda screen: screen.progress is None)
+
+
+def test_a_slow_frame_gives_way_to_the_next(opened):
+    slow = Slow(3)
+    session = opened(slow.array, None, "0", "image")
+    labels = attach(session)
+    session.apply(Change(selection="3"))
+    assert slow.started[3].wait(PATIENCE)
+    session.apply(Change(selection="5"))
+    assert session.wait(PATIENCE)
+    assert labels[-1] == "/x [5]"
+    assert "/x [3]" not in labels
+
+
+def test_the_next_frame_is_read_ahead_but_delays_no_other(opened):
+    slow = Slow(2)
+    session = opened(slow.array, None, "4", "image")
+    labels = attach(session)
+    session.wait()
+    session.react({"type": "step", "count": -1}, Viewport())
+    assert slow.started[2].wait(PATIENCE)
+    session.apply(Change(selection="8"))
+    assert session.wait(PATIENCE)
+    assert labels[-1] == "/x [8]"
+
+
+def test_play_paints_every_frame_and_goes_round(opened, file):
+    session = opened(file, "/x", "3", "image")
+    labels = attach(session)
+    session.wait()
+    session.motion.play(session.screen.sliders[0].name)
+    until(session, lambda screen: screen.state.selection == "2")
+    assert session.wait(PATIENCE)
+    assert session.screen.playing is None
+    assert list(dict.fromkeys(labels))[:4] == ["/x [3]", "/x [4]", "/x [0]", "/x [1]"]
