@@ -1,6 +1,5 @@
 """Strings, compound rows and variable-length rows, beside h5py giving the same result."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,20 +8,19 @@ import numpy as np
 
 import h5loupe
 from benchmarks.race import Race
+from benchmarks.workloads import written
 
 _TARGET = "within 1.25 times of h5py"
 _ROWS = 1_000_000
 
 
 def races(folder: Path) -> Iterator[Race]:
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "values.h5")
-        _write(path)
-        yield _race("A million strings, variable length", path, "text")
-        yield _race("A million strings, fixed length", path, "fixed")
-        yield _race("A million compound rows", path, "records")
-        yield _race("A million compound rows with a text field", path, "named")
-        yield _race("10,000 variable-length rows", path, "ragged")
+    path = written(folder, values)
+    yield _race("A million strings, variable length", path, "text")
+    yield _race("A million strings, fixed length", path, "fixed")
+    yield _race("A million compound rows", path, "records")
+    yield _race("A million compound rows with a text field", path, "named")
+    yield _race("10,000 variable-length rows", path, "ragged")
 
 
 def _race(job: str, path: Path, name: str) -> Race:
@@ -35,11 +33,10 @@ def _race(job: str, path: Path, name: str) -> Race:
             dataset = file[name]
             if h5py.check_string_dtype(dataset.dtype):
                 return dataset.asstr("utf-8")[...]
-            values = dataset[...]
+            read = dataset[...]
         if name == "named":
-            values = values.astype([("id", "i8"), ("name", object)])
-            values["name"] = [text.decode() for text in values["name"]]
-        return values
+            read["name"] = [text.decode() for text in read["name"]]
+        return read
 
     return Race(job, ours, {"h5py": with_h5py}, _TARGET, check=_check)
 
@@ -51,15 +48,13 @@ def _check(ours: np.ndarray, theirs: np.ndarray) -> None:
     assert ours.tolist() == theirs.tolist()
 
 
-def _write(path: Path) -> None:
-    rng = np.random.default_rng(0)
+def values(file: h5py.File, rng: np.random.Generator) -> None:
     names = [f"sample_{number}" for number in rng.integers(10**9, size=_ROWS)]
-    ids = np.arange(_ROWS)
-    lengths = rng.integers(1, 400, 10_000)
-    with h5py.File(path, "w") as file:
-        file.create_dataset("text", data=names, dtype=h5py.string_dtype())
-        file["fixed"] = np.array(names, "S")
-        file["records"] = np.rec.fromarrays([ids, *rng.random((3, _ROWS))], names="id,x,y,z")
-        file["named"] = np.rec.fromarrays([ids, np.array(names, "S")], names="id,name")
-        rows = [rng.random(length, "f4") for length in lengths]
-        file.create_dataset("ragged", data=np.array(rows, object), dtype=h5py.vlen_dtype("f4"))
+    rows = [rng.random(length, "f4") for length in rng.integers(1, 400, 10_000)]
+    file.create_dataset("text", data=names, dtype=h5py.string_dtype())
+    file["fixed"] = np.array(names, "S")
+    file["records"] = np.rec.fromarrays(
+        [np.arange(_ROWS), *rng.random((3, _ROWS))], names="id,x,y,z"
+    )
+    file["named"] = np.array(list(enumerate(names)), [("id", "i8"), ("name", h5py.string_dtype())])
+    file.create_dataset("ragged", data=np.array(rows, object), dtype=h5py.vlen_dtype("f4"))

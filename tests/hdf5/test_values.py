@@ -34,7 +34,8 @@ def file(tmp_path):
 def test_each_kind_is_described_and_read(samples, name):
     sample, dataset = SAMPLES[name], samples["chunked"][name]
     type = describe_type(dataset.id.get_type(), "utf-8")
-    values = pickle.loads(pickle.dumps(read(dataset)))
+    sent = read_dataset(dataset.id, dataset.id.get_space(), dataset.shape, "utf-8")
+    values = pickle.loads(pickle.dumps(sent))
     assert as_lists(values) == sample.values
     assert values.dtype == type.numpy.base
     assert values.dtype.isnative
@@ -170,3 +171,18 @@ def test_a_read_leaves_nothing_open(file):
         assert h5f.get_obj_count(file.id, h5f.OBJ_ALL) == 1
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "shift_jis", "gb18030"])
+def test_a_cut_character_spares_the_next_string(file, encoding):
+    texts = ["日本".encode(encoding)[:-1], b"next", b""]
+    dataset = file.create_dataset("x", data=texts, dtype=h5py.string_dtype())
+    values = np.asarray(read_dataset(dataset.id, dataset.id.get_space(), (3,), encoding))
+    assert values.tolist() == [text.decode(encoding, "surrogateescape") for text in texts]
+
+
+def test_sequences_that_are_all_empty(file):
+    for number, sample in enumerate(SAMPLES.values()):
+        space = h5s.create_simple((2,))
+        dataset = h5d.create(file.id, b"%d" % number, h5t.vlen_create(sample.type), space)
+        assert as_lists(read(h5py.Dataset(dataset))) == [[], []]

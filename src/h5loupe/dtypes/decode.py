@@ -1,11 +1,12 @@
-"""Stored bytes to values, for any `DataType`.
+"""Stored bytes to values, for any `DataType` that does not point to other bytes.
 
 `raw` is always a uint8 array with one row for each element.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,10 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.table import FloatLayout
 from h5loupe.errors import ConversionError
 
-Follow = Callable[[np.ndarray, DataType], np.ndarray]
-"""Gives the values of elements that only point to them: variable-length data and references."""
+_KEEP_BAD_BYTES = "surrogateescape"
 
 
-def decode(
-    raw: np.ndarray, type: DataType, encoding: str = "utf-8", follow: Follow | None = None
-) -> np.ndarray:
+def decode(raw: np.ndarray, type: DataType, encoding: str = "utf-8") -> np.ndarray:
     """The values in `raw`, along axis 0. Native numbers come as a view of it."""
     raw = np.ascontiguousarray(raw)
     if type.stored_numpy is not None:
@@ -36,27 +34,24 @@ def decode(
         case "string" if type.padding:
             return _fixed_strings(raw, type, encoding)
         case "array" if type.base:
-            elements = decode(raw.reshape(-1, type.base.itemsize), type.base, encoding, follow)
+            elements = decode(raw.reshape(-1, type.base.itemsize), type.base, encoding)
             return elements.reshape(len(raw), *type.numpy.shape)
         case "compound" | "complex":
             values = np.zeros(len(raw), type.numpy)
             for name, offset, inner in type.parts:
                 column = values[name] if type.kind == "compound" else getattr(values, name)
-                column[...] = decode(
-                    raw[:, offset : offset + inner.itemsize], inner, encoding, follow
-                )
+                column[...] = decode(raw[:, offset : offset + inner.itemsize], inner, encoding)
             return values
-    if follow is None:
-        raise ConversionError(f"The values of a {type} are not in its bytes but in its file.")
-    return follow(raw, type)
+    raise ConversionError(f"The values of a {type} are not in its bytes but in its file.")
 
 
 def decode_text(raw: bytes, encoding: str) -> str:
-    return raw.decode(encoding, "surrogateescape")
+    return raw.decode(encoding, _KEEP_BAD_BYTES)
 
 
 def decode_texts(items: Sequence[bytes], encoding: str) -> np.ndarray:
-    return objects([item.decode(encoding, "surrogateescape") for item in items])
+    texts = map(bytes.decode, items, repeat(encoding), repeat(_KEEP_BAD_BYTES))
+    return np.fromiter(texts, object, len(items))
 
 
 def objects(items: Sequence[Any]) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Variable-length values on their way between processes.
+"""Arrays of Python objects on their way between processes.
 
-Pickling ten thousand small arrays costs several times as much as reading them. So they travel in
-one block, and are cut apart on arrival, while the worker reads the next piece.
+Pickling strings or small arrays one by one costs more than reading them. So they travel in one
+block, and are cut apart on arrival, while the worker reads the next piece.
 """
 
 from collections.abc import Callable
@@ -9,8 +9,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from h5loupe.dtypes.decode import decode_texts, objects
+from h5loupe.dtypes.datatype import DataType
+from h5loupe.dtypes.decode import decode, decode_text, objects
+
+Shape = tuple[int, ...]
 
 
 class Packed:
@@ -26,10 +30,22 @@ class Packed:
         return self._unpack, self._arguments
 
 
-def split_texts(joined: bytes, encoding: str, shape: tuple[int, ...]) -> np.ndarray:
-    """No string of variable length holds a NUL, so that is what separates them."""
-    return decode_texts(joined.split(b"\0"), encoding).reshape(shape)
+def decode_as(raw: np.ndarray, type: DataType, encoding: str, shape: Shape) -> np.ndarray:
+    return decode(raw, type, encoding).reshape(shape + type.numpy.shape)
 
 
-def split_rows(values: np.ndarray, ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def split_texts(joined: bytes, encoding: str, shape: Shape) -> np.ndarray:
+    """A NUL ends each string: none of variable length can hold one."""
+    return objects(decode_text(joined, encoding).split("\0")[:-1]).reshape(shape)
+
+
+def split_rows(elements: ArrayLike, ends: np.ndarray, shape: Shape) -> np.ndarray:
+    values = np.asarray(elements)
     return objects([values[a:b] for a, b in pairwise([0, *ends.tolist()])]).reshape(shape)
+
+
+def join_columns(columns: list[ArrayLike], dtype: np.dtype, shape: Shape) -> np.ndarray:
+    records = np.empty(shape, dtype)
+    for name, column in zip(dtype.names or (), columns, strict=True):
+        records[name] = np.asarray(column)
+    return records

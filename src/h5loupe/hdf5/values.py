@@ -7,19 +7,17 @@ gives the bytes their meaning. What the bytes only point to is fetched here.
 import ctypes
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-import psutil
 from h5py import h5a, h5d, h5s
 
 from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.dtypes.decode import decode
-from h5loupe.dtypes.packed import Packed, split_rows, split_texts
+from h5loupe.dtypes.packed import Packed, decode_as, join_columns, split_rows, split_texts
 from h5loupe.errors import LimitError
 from h5loupe.hdf5 import capi
+from h5loupe.hdf5.memory import check_fits
 from h5loupe.hdf5.references import resolve_references
 from h5loupe.hdf5.types import describe_type
 
@@ -38,7 +36,7 @@ def read_dataset(
         memory = h5s.create_simple(shape)
         capi.H5Dread(dataset_id.id, type_id, memory.id, file_space.id, capi.DEFAULT, address)
 
-    return _read(dataset_id, shape, encoding, fetch, "read_bytes")
+    return _read(dataset_id, shape, encoding, fetch)
 
 
 def read_attribute(attribute_id: h5a.AttrID, encoding: str) -> Any:
@@ -50,7 +48,7 @@ def read_attribute(attribute_id: h5a.AttrID, encoding: str) -> Any:
     def fetch(type_id: int, address: int) -> None:
         capi.H5Aread(attribute_id.id, type_id, address)
 
-    return np.asarray(_read(attribute_id, shape, encoding, fetch, "attribute_bytes"))[()]
+    return np.asarray(_read(attribute_id, shape, encoding, fetch))[()]
 
 
 def read_fill(dataset_id: h5d.DatasetID, encoding: str) -> np.ndarray:
@@ -62,7 +60,7 @@ def read_fill(dataset_id: h5d.DatasetID, encoding: str) -> np.ndarray:
         if defined and creation.get_fill_time() != h5d.FILL_TIME_NEVER:
             capi.H5Pget_fill_value(creation.id, type_id, address)
 
-    return np.asarray(_read(dataset_id, (), encoding, fetch, "read_bytes"))
+    return np.asarray(_read(dataset_id, (), encoding, fetch))
 
 
 def _read(
@@ -70,12 +68,17 @@ def _read(
     shape: tuple[int, ...],
     encoding: str,
     fetch: Callable[[int, int], None],
-    limit_name: str,
 ) -> np.ndarray | Packed:
     type_id = owner.get_type()
     type = describe_type(type_id, encoding)
     count = math.prod(shape)
-    _check_size(count * max(type.itemsize, type.numpy.itemsize), limit_name)
+    size = max(type.itemsize, type.numpy.itemsize)
+    if isinstance(owner, h5a.AttrID) and count * size > limits.attribute_bytes:
+        raise LimitError(
+            f"it takes {count * size:,} bytes, and the limit is {limits.attribute_bytes:,}. "
+            "To read it, raise h5loupe.limits.attribute_bytes."
+        )
+    check_fits("its elements", (count, size), np.dtype(np.uint8))
     if not count:
         return np.zeros(shape, type.numpy)
 
@@ -83,43 +86,43 @@ def _read(
     raw = np.zeros((count, type.itemsize), np.uint8)
     fetch(type_id.id, raw.ctypes.data)
     try:
-        if type.kind in ("string", "sequence") and not type.size:
-            return _pack(owner, encoding, raw, type, shape)
-        values = decode(raw, type, encoding, partial(_follow, owner, encoding))
-        return values.reshape(shape + type.numpy.shape)
+        return _values(owner, raw, type, shape, encoding)
     finally:
-        if not type.size or type.holds("reference"):
+        if _points_elsewhere(type):
             space = h5s.create_simple((count,))
             capi.H5Dvlen_reclaim(type_id.id, space.id, capi.DEFAULT, raw.ctypes.data)
 
 
-# Not closures: calling each other, they would form a cycle that keeps `owner` and its file open.
-def _follow(owner: Any, encoding: str, raw: np.ndarray, type: DataType) -> np.ndarray:
-    if type.kind == "reference":
-        return resolve_references(owner, raw, type, encoding)
-    return np.asarray(_pack(owner, encoding, raw, type, (len(raw),)))
+def _values(
+    owner: Any, raw: np.ndarray, type: DataType, shape: tuple[int, ...], encoding: str
+) -> np.ndarray | Packed:
+    """The result does not depend on the memory that `raw` points to."""
+    raw = np.ascontiguousarray(raw)
+    if not _points_elsewhere(type):
+        values = Packed(decode_as, raw, type, encoding, shape)
+        return values if type.numpy.hasobject else np.asarray(values)
+    match type.kind:
+        case "string":
+            return Packed(split_texts, _strings(raw), encoding, shape)
+        case "sequence" if type.base:
+            flat, ends = _gather(raw, type.base)
+            elements = _values(owner, flat, type.base, (len(flat),), encoding)
+            return Packed(split_rows, elements, ends, shape)
+        case "array" if type.base:
+            flat = raw.reshape(-1, type.base.itemsize)
+            return _values(owner, flat, type.base, shape + type.shape, encoding)
+        case "compound":
+            columns = [
+                _values(owner, raw[:, offset : offset + inner.itemsize], inner, shape, encoding)
+                for _, offset, inner in type.parts
+            ]
+            return Packed(join_columns, columns, type.numpy, shape)
+        case _:
+            return resolve_references(owner, raw, type, encoding).reshape(shape)
 
 
-def _pack(
-    owner: Any, encoding: str, raw: np.ndarray, type: DataType, shape: tuple[int, ...]
-) -> Packed:
-    if type.base is None:
-        return Packed(split_texts, _strings(raw), encoding, shape)
-    elements, ends = _gather(raw, type.base)
-    values = decode(elements, type.base, encoding, partial(_follow, owner, encoding))
-    return Packed(split_rows, values, ends, shape)
-
-
-def _check_size(size: int, limit_name: str) -> None:
-    limit = getattr(limits, limit_name)
-    if limit is None:
-        # Asking the system costs more than a small read does.
-        limit = psutil.virtual_memory().available if size > 2**24 else size
-    if size > limit:
-        raise LimitError(
-            f"its elements take {size:,} bytes, and the limit is {limit:,}. "
-            f"If the file is sound, read less at once or raise h5loupe.limits.{limit_name}"
-        )
+def _points_elsewhere(type: DataType) -> bool:
+    return not type.size or type.holds("reference")
 
 
 def _strings(raw: np.ndarray) -> bytes:
@@ -127,7 +130,7 @@ def _strings(raw: np.ndarray) -> bytes:
     items: Any = ctypes.cast(raw.ctypes.data, ctypes.POINTER(ctypes.c_char_p))[: len(raw)]
     if not raw.view(np.uintp).all():
         items = [item or b"" for item in items]
-    return b"\0".join(items)
+    return b"\0".join([*items, b""])
 
 
 def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, np.ndarray]:
