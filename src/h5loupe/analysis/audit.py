@@ -123,20 +123,18 @@ def _too_bright(ranges: NDArray[Any], peak: NDArray[np.float64]) -> NDArray[np.b
 
 def _too_dim(ranges: NDArray[Any], peak: NDArray[np.float64]) -> NDArray[np.bool_]:
     lower = np.sort(peak)[: len(peak) // 2 + 1]
-    typical = lower[-1]
-    odd = np.zeros(len(peak), bool)
-    # Whole numbers up to 255 are the darkest of 8-bit images, or the classes of a mask.
-    eligible = ~ranges["whole"] | (typical > 255 * _GAP)
+    typical, whole, signed = lower[-1], ranges["whole"], ranges["low"] < 0
     gaps = np.flatnonzero(lower[1:] / _DARK_GAP > lower[:-1])
-    if gaps.size:
-        odd |= peak <= lower[gaps[-1]]
-    if 16 <= typical <= 255 * 257 and np.mean((peak > 1) & (peak < 4)) < 0.01:
-        odd |= (
-            (peak <= 1)
-            & (ranges["low"] >= -1)
-            & (np.mean(ranges["whole"]) > 0.5 or 64 <= typical <= 255)
-        )
-    return odd & eligible
+    odd = peak <= (lower[gaps[-1]] if gaps.size else -1)
+    # Among 8-bit images a smaller gap will do, for values that no dark 8-bit image has.
+    if 2 * _GAP <= typical <= 255:
+        far = peak <= typical / _GAP
+        if whole.mean() > 0.5:
+            odd |= far
+        elif np.mean((peak > 1) & (peak < 4) & ~signed) < 0.01:
+            odd |= far & ((peak <= 1) | (signed & (signed.mean() < 0.5)))
+    # Unless the rest are 16-bit, small whole numbers are a dark image or a mask's classes.
+    return odd & (~whole | (typical > 255 * _GAP))
 
 
 def _out_of_bounds(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -38,7 +38,7 @@ def natural_exposure(
     """True colours where the values follow a known convention, and a robust range otherwise."""
     images = _spread(stacks)
     dtype = np.result_type(*{stack.dtype for stack in stacks}) if stacks else np.dtype(bool)
-    low, high = _typical_range(images)
+    low, high = typical_range(images)
     plain = _convention(low, high, dtype)
     if standardisation and dtype.kind == "f" and not (low >= 0 and high <= 1):
         undone = _undone(images, standardisation)
@@ -55,7 +55,7 @@ def channel_exposure(stacks: Sequence[NDArray[Any]]) -> Exposure:
     """A robust range for each channel, since bands and stains differ in brightness."""
     images = _spread(stacks)
     depth = stacks[0].shape[-1]
-    ranges = [_typical_range([image[..., c] for image in images[:16]]) for c in range(depth)]
+    ranges = [typical_range([image[..., c] for image in images[:16]]) for c in range(depth)]
     black, white = np.array(ranges).T
     return Exposure(black, white, "each channel's own, leaving out outliers")
 
@@ -65,7 +65,8 @@ def _spread(stacks: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     return [image for stack in stacks for image in stack[::step]][: 4 * _MOST_IMAGES]
 
 
-def _typical_range(images: Sequence[NDArray[Any]]) -> tuple[float, float]:
+def typical_range(images: Sequence[NDArray[Any]]) -> tuple[float, float]:
+    """The range without hot pixels, and without any image that is on another scale."""
     each = max(512, _VALUES_IN_ALL // max(len(images), 1))
     found = [limits for image in images if (limits := robust_limits(image, each))]
     if not found:
@@ -107,10 +108,10 @@ def _undone(images: Sequence[NDArray[Any]], given: Standardisation) -> Exposure 
         raw = [
             image[::step, ::step] * std + mean for image, step in zip(images, steps, strict=True)
         ]
-    low, high = _typical_range(raw)
+    low, high = typical_range(raw)
     full = 1 if mean.max() <= 1 else 255
     if low >= -full / 2 and high <= 1.5 * full and high - low >= full / 50:
         low, high = 0, full
-    elif _typical_range(images)[0] >= 0:
+    elif typical_range(images)[0] >= 0:
         return None
     return Exposure((low - mean) / std, (high - mean) / std, "mean and std undone, from attributes")

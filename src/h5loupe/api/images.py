@@ -76,7 +76,7 @@ def grid(
     class_names: Any = None,
     captions: Sequence[str] | bool | None = None,
     masks: Any = False,
-    opacity: float = 0.4,
+    opacity: float = Look.opacity,
     start: int = 0,
     max_images: int | None = None,
     columns: int | None = None,
@@ -161,7 +161,7 @@ def image_summary(
         raise ArgumentError(f"{describe(batch.array)} has {shape[2]} channels. Choose 1, 3 or 4.")
     stack = _stack(batch, range(min(max_images, len(batch))))
     pixels = summary_pixels(stack, _bad_colour(bad_color, stack))
-    tags = [f"{tag}/image" + f"/{number}" * (max_images > 1) for number in range(len(pixels))]
+    tags = [f"{tag}/image/{n}" if max_images > 1 else f"{tag}/image" for n in range(len(pixels))]
     return ImageSummary(tags, map_in_threads(png, list(pixels)), pixels.shape[1:])
 
 

@@ -25,7 +25,7 @@ _GAP = 2
 _LINE = 16
 _FONT_SIZE = 11
 _LARGEST_ENLARGED = 192
-_SMALLEST_CAPTIONED = 56
+_ROOM_FOR_CAPTION = 80
 _INK, _PAPER = 40, 255
 _MISSING, _WARNING = (238, 238, 238), (200, 30, 30)
 
@@ -87,11 +87,12 @@ def _compose(
     sizes = [fitted(tile.pixels.shape, side) for tile in tiles if tile.pixels is not None]
     height, width = map(int, np.max(sizes or [(side, side)], axis=0))
     lines = max((caption.count("\n") + 1 for caption in captions if caption), default=0)
-    across = (max(width, _SMALLEST_CAPTIONED) if lines else width) + _GAP
+    longest = max((_width(line) for text in captions for line in text.split("\n")), default=0)
+    across = max(width, min(longest + 2 * bool(longest), _ROOM_FOR_CAPTION)) + _GAP
     down = height + lines * _LINE + _GAP
     columns = min(columns, max(len(tiles), 1))
     bottom = math.ceil(len(tiles) / columns) * down - _GAP if tiles else 0
-    right = max(columns * across - _GAP, math.ceil(_font().getlength(note)) if note else 0)
+    right = max(columns * across - _GAP, _width(note))
     page = np.full((bottom + (_LINE + _GAP) * bool(note), right, 3), _PAPER, np.uint8)
     for place, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
         top, left = place // columns * down, place % columns * across
@@ -112,6 +113,10 @@ def _missing(height: int, width: int) -> Pixels:
     for corners in ((0, 0, width, height), (0, height, width, 0)):
         draw.line(corners, _WARNING, max(1, width // 48))
     return np.asarray(image)
+
+
+def _width(text: str) -> int:
+    return sum(_glyph(letter).shape[1] for letter in printable(text[:100]))
 
 
 def _write(page: Pixels, top: int, left: int, width: int, text: str) -> None:

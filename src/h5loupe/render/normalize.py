@@ -48,7 +48,7 @@ class Look:
     standardisation: Standardisation | None = None
     colormap: str | None = None
     """For grey images."""
-    opacity: float = 0.4
+    opacity: float = 0.3
     """Of masks."""
 
     def __post_init__(self) -> None:
@@ -236,19 +236,22 @@ def _stretch(values: NDArray[Any], exposure: Exposure, out: Pixels) -> bool:
         gain = np.where(white > black, 127.5 / (white / 2 - black / 2), 0)
         is_tame = ((gain == 0) | ((gain > 1e-30) & (gain < 1e30))).all()
         kind = np.float32 if is_tame and np.can_cast(values.dtype, np.float32) else np.float64
-        black, gain = (np.broadcast_to(a.astype(kind), values.shape) for a in (black, gain))
-        # NumPy is slow over a short innermost axis, so channels that differ go one at a time.
-        together = values.flags.c_contiguous and not (black.strides[-1] or gain.strides[-1])
-        finite = True
-        for part in [np.s_[...]] if together else [np.s_[..., c] for c in range(values.shape[-1])]:
-            scaled = np.subtract(values[part], black[part], dtype=kind)
-            scaled *= gain[part]
-            low, high = scaled.min(initial=0), scaled.max(initial=0)
-            if not -0.5 < low <= high < 255.5:
-                finite &= bool(np.isfinite(low) and np.isfinite(high))
-                np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
-            out[part] = np.rint(scaled, out=scaled).astype(np.uint8)
-    return finite
+        black, gain = black.astype(kind), gain.astype(kind)
+        is_planar = values.strides[3] > values.strides[2]
+        if gain.shape[-1:] > (1,) and not is_planar:
+            # NumPy is slow over a short innermost axis, so a whole row is given its factors.
+            black, gain = (np.tile(part, (values.shape[2], 1)) for part in (black, gain))
+        scaled = np.subtract(values, black, dtype=kind)
+        scaled *= gain
+        low, high = scaled.min(initial=0), scaled.max(initial=0)
+        if np.isnan(low):
+            scaled[np.isnan(scaled)] = 0
+        if not -0.5 < low <= high < 255.5:
+            scaled.clip(0, 255, out=scaled)
+        levels = np.rint(scaled, out=scaled).astype(np.uint8)
+    for part in range(values.shape[3]) if is_planar else [slice(None)]:
+        out[..., part] = levels[..., part]
+    return bool(np.isfinite(low) and np.isfinite(high))
 
 
 def _alpha_exposure(alpha: NDArray[Any]) -> Exposure:

@@ -114,7 +114,7 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
     if size[0] >= pixels.shape[0] and size[1] >= pixels.shape[1]:
         return _nearest(pixels, size)
     image = Image.fromarray(pixels)
-    return np.asarray(image.resize(size[::-1], Image.Resampling.BOX, reducing_gap=1))
+    return np.asarray(image.resize(size[::-1], Image.Resampling.HAMMING, reducing_gap=1))
 
 
 def _is_array(sample: Sample) -> bool:
@@ -183,12 +183,22 @@ def _draw(
     elif pixels.ndim == 2 and palette is not None:
         pixels = palette[np.arange(256) * LEVELS // 256, :3].take(pixels, axis=0)
     if mask is not None and opacity:
-        classes = _nearest(mask, pixels.shape[:2])
-        covered = classes != 0
-        pixels = pixels.copy()
-        tinted = pixels[covered] * (1 - opacity) + mask_colours(classes[covered]) * opacity
-        pixels[covered] = np.rint(tinted)
+        pixels = _overlaid(pixels, _nearest(mask, pixels.shape[:2]), opacity)
     return pixels
+
+
+def _overlaid(pixels: Pixels, classes: NDArray[Any], opacity: float) -> Pixels:
+    """A stronger outline tells the overlay from the picture's own colours."""
+    around = np.pad(classes, 1, "edge")
+    sides = (around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
+    outline = np.logical_or.reduce([side != classes for side in sides])
+    covered = classes != 0
+    share = np.where(outline[covered], min(1, 3 * opacity), opacity)[:, np.newaxis]
+    blended = pixels.copy()
+    blended[covered] = np.rint(
+        pixels[covered] * (1 - share) + mask_colours(classes[covered]) * share
+    )
+    return blended
 
 
 def _over_chequers(pixels: Pixels) -> Pixels:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -129,8 +129,12 @@ class Companions:
         if labels.array.dtype.kind not in "biuf":
             return labels
         with suppress(Error):
-            names = self._enum_names(labels.source) or self._class_names(labels)
-            return Labels(labels.array, labels.source, names)
+            if names := self._enum_names(labels.source):
+                return replace(labels, names=names)
+            for source, listed in self._class_names(labels):
+                return replace(
+                    labels, names=names_by_value(listed, labels.array), names_source=source
+                )
         return labels
 
     def _enum_names(self, path: str) -> Mapping[Any, str]:
@@ -141,8 +145,8 @@ class Companions:
         meanings = " ".join(texts(attrs.get("flag_meanings"))).split()
         return dict(zip(numbers(attrs.get("flag_values")), meanings, strict=False))
 
-    def _class_names(self, labels: Labels) -> Mapping[Any, str]:
-        """From the labels' attributes or, for the likeliest labels, from anywhere near."""
+    def _class_names(self, labels: Labels) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Lists, each with its own name: on the labels or, for likely labels, anywhere near."""
         places = [labels.source]
         if self._label_rank(self.store.describe(labels.source)) >= 2:
             places += [self.path, parent(self.path), "/"]
@@ -150,12 +154,9 @@ class Companions:
             attrs = self._attributes(place)
             for name in _NAMING_ATTRIBUTES:
                 if len(names := _listed(attrs.get(name))) > 1:
-                    return names_by_value(names, labels.array)
-        lists = self._name_lists(labels) if len(places) > 1 else []
-        if not lists:
-            return {}
-        names = texts(np.asarray(self._array(lists[0].path)))
-        return names_by_value(names, labels.array)
+                    yield name, names
+        for info in self._name_lists(labels) if len(places) > 1 else []:
+            yield info.name, texts(np.asarray(self._array(info.path)))
 
     def _name_lists(self, labels: Labels) -> list[NodeInfo]:
         near = {*self._children(parent(self.path)), *self._children("/")}

@@ -44,7 +44,7 @@ class Members:
         names = self.store.names(self.path)
         if len(names) > _MOST_CHECKED:
             return list(names)
-        infos = self.store.describe_many([self._inside(name, self.image) for name in names])
+        infos = self.store.describe_many([self.inside(name, self.image) for name in names])
         return [
             name
             for name, info in zip(names, infos, strict=True)
@@ -63,17 +63,18 @@ class Members:
     def element(self, name: str, part: str) -> Any:
         try:
             if part.startswith("@"):
-                return simplified(self.store.attributes(join(self.path, name))[part[1:]])
-            values = self.store.read(self._inside(name, part))
+                return simplified(self.store.attributes(self.inside(name, part))[part[1:]])
+            values = self.store.read(self.inside(name, part))
         except CancelledError:
             raise
         except Error as error:
             return "?" if part == self.label else Undecodable(str(error))
         return values.flat[0] if values is not None and values.size == 1 else values
 
-    def _inside(self, name: str, part: str) -> str:
+    def inside(self, name: str, part: str) -> str:
+        """The path of the object that holds a part of one sample."""
         child = join(self.path, name)
-        return join(child, part) if part else child
+        return join(child, part) if part and part[0] != "@" else child
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class _Column:
     def __call__(self, key: Key) -> np.ndarray:
         indices = positions(key[0])
         elements = np.empty(len(indices), object)
+        paths = [self.members.inside(self.names[index], self.part) for index in indices]
+        self.members.store.read_ahead.expect(paths)
         for place, index in enumerate(indices):
             checkpoint()
             elements[place] = self.members.element(self.names[index], self.part)

@@ -20,6 +20,7 @@ class Labels:
     source: str = "labels"
     """Where they were found."""
     names: Mapping[Any, str] = field(default_factory=dict)
+    names_source: str = ""
 
     def __len__(self) -> int:
         return len(self.array)

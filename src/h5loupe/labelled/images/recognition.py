@@ -166,13 +166,16 @@ def _from_attributes(array: Any) -> Guess | None:
 
 
 def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
+    stored_axes = getattr(array, "encoding", {}).get("h5loupe_stored_axes")
+    is_matlab = stored_axes == tuple(reversed(range(array.ndim)))
+
     def score(layout: Layout) -> float:
         total = _plausibility(layout, array.shape)
         if layout.sample_axes and is_labelled(array.shape[layout.sample_axes[0]]):
             total += 3 if layout.axes[0] == "N" else 2
         for named, letter in zip(_named_letters(array), layout.axes, strict=True):
             total += 10 * (named.replace("S", "N") == letter)
-        return total + 3 * _is_kernel(array, layout)
+        return total + 3 * _is_kernel(array, layout) + 2 * (is_matlab and layout.axes[-1] == "N")
 
     layout = max(axis_layouts(array.ndim), key=score)
     if layout.axes == "CHW" and array.shape[0] == 4 and not _looks_like_alpha(array[3, ::8, ::8]):
@@ -198,7 +201,7 @@ def _plausibility(layout: Layout, shape: tuple[int, ...]) -> float:
         total += 2.5 if depth == 4 else 3
     else:
         total += 0.5 - math.log2(depth or 1) / 5
-    return total - 1.25 * (layout.axes[0] != "N" and "N" in layout.axes)
+    return total - {"HWN": 2.4, "HWCN": 1.25}.get(layout.axes, 0)
 
 
 def _is_kernel(array: Any, layout: Layout) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from h5loupe.analysis.audit import find_flaws
-from h5loupe.analysis.contrast import robust_limits
+from h5loupe.analysis.exposure import typical_range
 from h5loupe.analysis.histogram import histogram_of
 from h5loupe.analysis.numbers import finite_sample
 from h5loupe.errors import SelectionError
@@ -155,11 +155,12 @@ class GridView(View):
         values = np.concatenate(
             [finite_sample(one, 2**15 // len(arrays)) for one in arrays] or [[]]
         )
-        limits = robust_limits(values)
+        limits = typical_range(arrays)
         footer = footer_of(
             _LARGE_HINT if pager.is_large else _PAGE_HINT,
             _mask_legend(page) if look.opacity else [],
-            limits and (histogram_of(values, limits=limits), limits),
+            histogram_of(values, limits=limits),
+            limits,
             viewport.width,
             viewport.height,
         )

@@ -14,7 +14,7 @@ from h5loupe.state.views.grid_pager import BACK, CLASS, FLAGGED, MARKED, SEED, S
 
 POSITION, AUDIT, UNMARK, JUMP = "grid:position", "grid:audit", "grid:unmark", "grid:jump"
 
-_PAGE_SIZES = (6, 12, 24, 48, 96, 192, 384)
+_PAGE_SIZES = (8, 15, 24, 32, 48, 96, 192, 384)
 _MOST_OPTIONS = 1024
 _COUNTED_NUMBERS, _COUNTED_OBJECTS = 2**22, 2**16
 _COUNTED_CHILDREN = 500
@@ -49,8 +49,13 @@ def _reading(pager: Pager) -> Iterator[Control]:
             "Labels",
             labels.source if labels else "",
             (*found, ("none", "")),
-            reason="one for each sample" if is_guess else "",
+            reason=_labels_reason(labels) if labels and is_guess else "",
         )
+
+
+def _labels_reason(labels: Labels) -> str:
+    named = f", named by {_brief(labels.names_source)}" if labels.names_source else ""
+    return f"{'one-hot' if labels.array.ndim == 2 else 'same length'}{named}"
 
 
 def _colours(pager: Pager, look: Look) -> Iterator[Control]:
@@ -79,7 +84,10 @@ def _colours(pager: Pager, look: Look) -> Iterator[Control]:
     if batch.masks:
         name = getattr(batch.masks.array, "name", None)
         yield Range(
-            names.OPACITY, "Masks", look.opacity, reason=_brief(f"from {name}") if name else ""
+            names.OPACITY,
+            "Masks",
+            look.opacity,
+            reason=_brief(f"the dataset {name}") if name else "",
         )
 
 

@@ -22,7 +22,7 @@ from h5loupe.render.scene import (
     Window,
     text_width,
 )
-from h5loupe.render.text import printable, shorten
+from h5loupe.render.text import printable
 from h5loupe.render.tiles import Size, Tile, fitted, resized
 
 OPEN, MARK = "open", "mark"
@@ -126,15 +126,15 @@ def scene_of(
 def footer_of(
     hint: str,
     legend: Sequence[tuple[str, str]],
-    spread: tuple[Histogram, tuple[float, float]] | None,
+    histogram: Histogram,
+    limits: tuple[float, float],
     width: int,
     height: int,
 ) -> list[Shape]:
     """A hint, the colour of each class in the masks, and the page's histogram with its ends."""
     y, right = height - _FOOTER / 2, width - _MARGIN
     shapes: list[Shape] = []
-    if spread:
-        histogram, limits = spread
+    if histogram.counts.any():
         low, high = (f"{end:.4g}" for end in limits)
         shapes.append(Text(right, y, high, "muted", "right"))
         right -= round(text_width(high)) + 4 + _HISTOGRAM_WIDTH
@@ -184,14 +184,13 @@ def _trimmings(card: Card, box: Box, cell: Box, lines: int, wordy: bool) -> Iter
         return
     y, number = cell.bottom + _LINE / 2 + 2, str(card.index)
     room = cell.width - _TICK_BOX - 3
-    yield Text(cell.x, y, number, "muted", max_width=room)
-    indent = text_width(number) + 3
-    if card.caption and room - indent > 12:
-        caption = shorten(printable(card.caption[:200]), 200)
-        yield Text(cell.x + indent, y, caption, max_width=room - indent)
-    tick = Box(cell.right - _TICK_BOX + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
+    yield Text(cell.right - room, y, number, "muted", max_width=room)
+    room -= text_width(number) + 3
+    if card.caption and room > 6:
+        yield Text(cell.right, y, printable(card.caption[:200]), align="right", max_width=room)
+    tick = Box(cell.x + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
     yield Rectangle(
-        tick, "accent" if card.is_marked else None, "accent" if card.is_marked else "border"
+        tick, "accent" if card.is_marked else None, "accent" if card.is_marked else "muted"
     )
     if card.is_marked:
         points = np.array([(2, 4.5), (4, 6.5), (7.5, 2.5)]) + np.array(tick[:2])
