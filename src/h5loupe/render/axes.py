@@ -23,8 +23,12 @@ def y_pixels(box: Box, ruler: Ruler, values: ArrayLike) -> NDArray[np.float64]:
 
 def left_margin(ruler: Ruler, height: float) -> int:
     """Room for the labels of a vertical axis. It has a floor, so that plots seldom shift."""
-    widest = max(map(text_width, _vertical_ticks(ruler, height).labels), default=0)
-    return round(max(widest, text_width("00000")) + _TICK + 4 + _TITLE_ROOM)
+    widest = max(widest_label(ruler, height), text_width("00000"))
+    return round(widest + _TICK + 4 + _TITLE_ROOM)
+
+
+def widest_label(ruler: Ruler, height: float) -> float:
+    return max(map(text_width, _vertical_ticks(ruler, height).labels), default=0)
 
 
 def draw_axes(box: Box, x: Ruler, y: Ruler, *, grid: bool = False) -> list[Shape]:
@@ -32,7 +36,7 @@ def draw_axes(box: Box, x: Ruler, y: Ruler, *, grid: bool = False) -> list[Shape
     frame = Box(box.x - 0.5, box.y - 0.5, box.width + 1, box.height + 1)
     return [
         *_horizontal_axis(box, x, grid),
-        *vertical_axis(box, y, box.x - left_margin(y, box.height) + 9, grid=grid),
+        *vertical_axis(box, y, box.x - widest_label(y, box.height) - _TICK - 15, grid=grid),
         Rectangle(frame, stroke="border"),
     ]
 
@@ -64,7 +68,7 @@ def segments(
 
 
 def _horizontal_axis(box: Box, ruler: Ruler, grid: bool) -> list[Shape]:
-    ticks = _shortened(ruler.ticks(max(2, int(box.width / 75))))
+    ticks = _shortened(ruler.ticks(max(3, int(box.width / 70))))
     columns = x_pixels(box, ruler, ticks.values)
     shapes: list[Shape] = [segments(columns, box.bottom, columns, box.bottom + _TICK, "muted")]
     if grid:
@@ -81,7 +85,7 @@ def _horizontal_axis(box: Box, ruler: Ruler, grid: bool) -> list[Shape]:
 
 
 def _vertical_ticks(ruler: Ruler, height: float) -> Ticks:
-    return _shortened(ruler.ticks(max(2, int(height / 45))))
+    return _shortened(ruler.ticks(max(3, int(height / 45))))
 
 
 def _shortened(ticks: Ticks) -> Ticks:

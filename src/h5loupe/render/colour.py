@@ -24,6 +24,7 @@ _BAD_CANDIDATES = np.array(
     [(255, 0, 0), (255, 0, 255), (0, 255, 0), (0, 255, 255), (128, 128, 128), (255, 255, 255)]
 )
 _CLEARLY_APART = 120
+_LEAST, _MOST = math.ulp(0), sys.float_info.max
 # Readable on both light and dark pages.
 _FIRST_CATEGORIES = (
     *("#2b83d3", "#f28522", "#2fa84f", "#b065d6", "#17becf"),
@@ -40,25 +41,27 @@ class Scale:
 
     def forward(self, values: ArrayLike) -> NDArray[np.float64]:
         """Under log, zero and negative values go to minus infinity."""
-        values = np.asarray(values, np.float64)
+        values, width = np.asarray(values, np.float64), self.linear_width
         with np.errstate(all="ignore"):
             if self.name == "log":
                 return np.log10(np.maximum(values, 0))
             if self.name == "symlog":
-                return np.copysign(np.log10(1 + np.abs(values) / self.linear_width), values)
+                sizes = np.log10(np.abs(values) + width) - math.log10(width)
+                return np.copysign(sizes, values)
             if self.name == "sqrt":
                 return np.copysign(np.sqrt(np.abs(values)), values)
         return values
 
     def inverse(self, scaled: ArrayLike) -> NDArray[np.float64]:
-        scaled = np.asarray(scaled, np.float64)
+        scaled, width = np.asarray(scaled, np.float64), self.linear_width
         with np.errstate(all="ignore"):
             if self.name == "log":
-                return 10.0**scaled
+                return np.clip(10.0**scaled, _LEAST, _MOST)
             if self.name == "symlog":
-                return np.copysign((10.0 ** np.abs(scaled) - 1) * self.linear_width, scaled)
+                sizes = 10.0 ** (np.abs(scaled) + math.log10(width)) - width
+                return np.copysign(np.clip(sizes, 0, _MOST), scaled)
             if self.name == "sqrt":
-                return np.copysign(scaled**2, scaled)
+                return np.copysign(np.minimum(scaled**2, _MOST), scaled)
         return scaled
 
     def fractions(self, values: ArrayLike, start: float, stop: float) -> NDArray[np.float64]:
@@ -83,9 +86,9 @@ class Scale:
     def around(self, value: float) -> tuple[float, float]:
         """A range to show when all values are the same."""
         if self.name == "log":
-            return value / 2, value * 2
-        margin = max(abs(value) / 20, 1.0 if value % 1 == 0 else 0.0)
-        return max(value - margin, -sys.float_info.max), min(value + margin, sys.float_info.max)
+            return max(value / 2, _LEAST), min(value * 2, _MOST)
+        margin = max(abs(value) / 20, 1.0 if value % 1 == 0 else 0.0) or 1.0
+        return max(value - margin, -_MOST), min(value + margin, _MOST)
 
 
 LINEAR = Scale()
@@ -96,7 +99,7 @@ def fitting_scale(name: str, sample: NDArray[Any], highest: float) -> Scale:
     if name == "symlog" or (name == "log" and not highest > 0):
         sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)].astype(np.float64))
         small = np.quantile(sizes, 0.1) if sizes.size else 1.0
-        return Scale("symlog", 10.0 ** max(math.floor(math.log10(small)), -300))
+        return Scale("symlog", 10.0 ** min(max(math.floor(math.log10(small)), -300), 290))
     return Scale(name)
 
 

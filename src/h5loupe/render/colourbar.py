@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from h5loupe.analysis.histogram import histogram_of
-from h5loupe.render.axes import vertical_axis, y_pixels
-from h5loupe.render.colour import BAD_INDEX, Categories, Gradient, css
+from h5loupe.render.axes import vertical_axis, widest_label, y_pixels
+from h5loupe.render.colour import BAD_INDEX, LINEAR, Categories, Gradient, css
 from h5loupe.render.scene import (
     Box,
     Clipped,
@@ -16,7 +16,6 @@ from h5loupe.render.scene import (
     Shape,
     Text,
     Window,
-    text_width,
 )
 from h5loupe.render.ticks import Ruler
 
@@ -35,7 +34,7 @@ def draw_colourbar(
     bar = Box(chart.right, box.y, _BAR, box.height)
     middles = (np.arange(rows := max(int(box.height), 1), 0, -1) - 0.5) / rows
     values = ruler.scale.between(middles, ruler.start, ruler.stop)
-    widest = max(map(text_width, ruler.ticks(max(2, int(box.height / 45))).labels), default=0)
+    widest = widest_label(ruler, box.height)
     shapes: list[Shape] = [
         Clipped(chart, (_histogram(chart, ruler, sample),)),
         IndexedBitmap(bar, gradient.indices(values[:, None]), gradient.palette),
@@ -83,7 +82,8 @@ def _histogram(box: Box, ruler: Ruler, sample: NDArray[np.generic]) -> Polyline:
     is_linear = ruler.scale.name == "linear"
     start, stop = ruler.scale.forward([ruler.start, ruler.stop]).tolist()
     scaled = sample if is_linear else ruler.scale.forward(sample)
-    histogram = histogram_of(scaled, max(int(box.height / 5), 1), (start, stop))
+    with np.errstate(over="ignore"):
+        histogram = histogram_of(scaled, max(int(box.height / 5), 1), (start, stop))
     lengths = np.sqrt(histogram.counts / max(histogram.counts.max(), 1)) * (box.width - 4)
     rows = y_pixels(box, ruler, ruler.scale.inverse(histogram.edges)).clip(box.y, box.bottom)
     columns = box.right - np.pad(lengths.repeat(2), 1)
@@ -92,13 +92,13 @@ def _histogram(box: Box, ruler: Ruler, sample: NDArray[np.generic]) -> Polyline:
 
 def _handles(box: Box, ruler: Ruler, low: float, high: float) -> list[Region]:
     """Each half of the bar takes hold of the nearer limit. Positions are scaled values."""
-    start, stop = ruler.scale.forward([ruler.start, ruler.stop]).tolist()
+    start, stop = ruler.scale.forward([ruler.start, ruler.stop])
     beyond = 6
     split = (low + high) / 2
     regions = []
     for name, top, bottom in (("high", box.y - beyond, split), ("low", split, box.bottom + beyond)):
         shares = (box.bottom - np.array([top, bottom])) / box.height
-        ends = np.nan_to_num(start * (1 - shares) + stop * shares).tolist()
+        ends = np.nan_to_num(LINEAR.between(shares, start, stop)).tolist()
         area = Box(box.x, top, box.width, bottom - top)
         regions.append(Region(name, area, Window(0, 1, *ends), drag="point", cursor="ns-resize"))
     return regions

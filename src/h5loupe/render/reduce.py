@@ -14,6 +14,7 @@ Method = Literal["mean", "max", "min", "fmax", "fmin"]
 """The last two pass over NaN, for a caller that marks it in another way."""
 Edges = NDArray[np.int64]
 
+_SHORT_RUN = 12
 _UFUNCS: dict[str, np.ufunc] = {
     "mean": np.add,
     "max": np.maximum,
@@ -127,18 +128,35 @@ def _reduce_axes(
     if len(starts) == 2 and abs(values.strides[0]) < abs(values.strides[1]):
         return _reduce_axes(ufunc, values.swapaxes(0, 1), starts[::-1], dtype).swapaxes(0, 1)
     for axis, axis_starts in enumerate(starts):
-        if len(axis_starts) == values.shape[axis]:
-            continue
-        if axis == 0 and values[0].size >= 64:
+        sizes = np.diff(axis_starts, append=values.shape[axis])
+        if sizes.max() <= (_SHORT_RUN if axis else _SHORT_RUN // 3):
+            values = _reduce_short_runs(ufunc, values, axis, axis_starts, sizes, dtype)
+        elif axis == 0 and values[0].size >= 64:
             # Whole rows at a time are twenty times as fast as reduceat down the columns.
             rows = np.empty((len(axis_starts), *values.shape[1:]), dtype)
-            bounds = [*axis_starts.tolist(), len(values)]
-            for row, start, stop in zip(rows, bounds, bounds[1:], strict=False):
-                ufunc.reduce(values[start:stop], axis=0, dtype=dtype, out=row)
+            for row, start, size in zip(rows, axis_starts.tolist(), sizes.tolist(), strict=True):
+                ufunc.reduce(values[start : start + size], axis=0, dtype=dtype, out=row)
             values = rows
         else:
             values = ufunc.reduceat(values, axis_starts, axis=axis, dtype=dtype)
-    return values.astype(dtype, copy=False)
+    return values
+
+
+def _reduce_short_runs(
+    ufunc: np.ufunc,
+    values: NDArray[Any],
+    axis: int,
+    starts: Edges,
+    sizes: Edges,
+    dtype: np.dtype[Any],
+) -> NDArray[Any]:
+    """All the first elements, then all the second ones, and so on."""
+    result = values.take(starts, axis).astype(dtype, copy=False)
+    for offset in range(1, sizes.max()):
+        longer = np.flatnonzero(sizes > offset) if offset >= sizes.min() else slice(None)
+        key = (slice(None),) * axis + (longer,)
+        result[key] = ufunc(result[key], values.take(starts[longer] + offset, axis))
+    return result
 
 
 def _outer(sizes: list[Edges]) -> Edges:

@@ -14,6 +14,12 @@ from h5loupe.render.colour import LINEAR, Scale
 
 _MOST_DIGITS = 7
 _SHORTEST_CALENDAR_SECONDS = 0.05
+# For ticks a year, month, day, hour, minute or second apart: labels, the note, and round labels.
+_DATE_FORMATS = (
+    ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S.%f"],
+    ["", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d"],
+    ["", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M:%S.%f"],
+)
 
 
 class Ticks(NamedTuple):
@@ -62,9 +68,11 @@ def _number_ticks(low: float, high: float, count: int, scale: Scale, whole: bool
         # Too wide or too narrow for matplotlib's arithmetic.
         ends = tuple(sorted({low, high}))
         return Ticks(ends, tuple(_compact(value, 17 if low < high else 7) for value in ends))
+    if whole and math.floor(high) - math.ceil(low) < 1:
+        return _labelled(np.arange(math.ceil(low), math.floor(high) + 1.0), 1)
     from matplotlib.ticker import MaxNLocator
 
-    locator = MaxNLocator(max(count, 2), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2 - whole)
+    locator = MaxNLocator(max(count, 2), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
     candidates = np.asarray(locator.tick_values(low, high))
     step = candidates[1] - candidates[0]
     values = candidates[(candidates >= low - step / 1e6) & (candidates <= high + step / 1e6)]
@@ -136,9 +144,11 @@ def _time_ticks(low: float, high: float, count: int, epoch: np.datetime64) -> Ti
             seconds = (days - dates.date2num(origin)) * 86400
             inside = (seconds >= low) & (seconds <= high)
             if inside.any():
-                formatter = dates.ConciseDateFormatter(locator, UTC, usetex=False)
+                formatter = dates.ConciseDateFormatter(locator, UTC, *_DATE_FORMATS, usetex=False)
                 labels = formatter.format_ticks(days[inside].tolist())
-                return Ticks(tuple(seconds[inside]), tuple(labels), formatter.get_offset())
+                last_date = formatter.get_offset()
+                note = last_date and f"(to {last_date})"
+                return Ticks(tuple(seconds[inside].tolist()), tuple(labels), note)
     except (OverflowError, ValueError):
         pass  # Outside the years 1 to 9999.
     ticks = _number_ticks(low, high, count, LINEAR, False)

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from h5loupe.analysis.numbers import is_numeric, real_numbers
+from h5loupe.labelled.arrays import to_dataarray
 from h5loupe.labelled.attributes import text
+from h5loupe.labelled.lazy import is_untouched
 from h5loupe.labelled.reading import axis_title
 from h5loupe.reader.slice_text import Axes, as_key, format_slice
 from h5loupe.render.placement import Placement, edges_around, is_monotonic
@@ -137,15 +139,22 @@ def place_text(part: Part, key: Sequence[int]) -> str:
 def coordinate_text(value: Any) -> str:
     value = np.asarray(value)
     if value.dtype.kind == "M":
-        return str(np.datetime_as_string(value, unit="auto")).replace("T", " ", value == value)
+        return str(np.datetime_as_string(value, unit="auto"))
     if value.dtype.kind == "m":
         return f"{as_numbers(value, None):.12g} s"
     return format_value(value, limit=60)
 
 
-def number_text(value: float) -> str:
-    """Short, for a status line. Integers are exact."""
-    return str(value) if isinstance(value, int | np.integer) else f"{value:.6g}"
+def figures_text(**figures: float) -> str:
+    """Such as "min 1  max 2.5", with enough digits to tell the first two apart."""
+    pair = list(figures.values())[:2]
+    digits = 6
+    while digits < 17 and len({f"{value:.{digits - 2}g}" for value in pair}) < len(set(pair)):
+        digits += 1
+    return "  ".join(
+        f"{name} {value if isinstance(value, int | np.integer) else format(value, f'.{digits}g')}"
+        for name, value in figures.items()
+    )
 
 
 def _tidy(name: str) -> str:
@@ -190,10 +199,12 @@ def _named_axis(title: str, names: NDArray[Any]) -> ImageAxis:
 
 def _stored_edges(array: xr.DataArray, name: Hashable, indices: Sequence[int]) -> Any:
     """The bin edges that the file gives, if the selection takes adjacent bins."""
-    from h5loupe.labelled.arrays import to_dataarray
-
     path = array.encoding.get("h5loupe_edges", {}).get(name)
-    if not path or not isinstance(indices, range) or abs(indices.step) != 1:
+    if (
+        not (path and is_untouched(array))
+        or not isinstance(indices, range)
+        or abs(indices.step) != 1
+    ):
         return None
     low, high = sorted((indices[0], indices[-1]))
     stored = to_dataarray(array.encoding["h5loupe_source"][0], path).variable[low : high + 2].values

@@ -17,13 +17,13 @@ from h5loupe.state.frames import Frame, Gesture, Viewport
 from h5loupe.state.subject import Showing, Subject
 from h5loupe.state.view_state import Change, Task
 from h5loupe.state.views.base import View
-from h5loupe.state.views.coordinates import element_text, number_text, place_text
+from h5loupe.state.views.coordinates import element_text, figures_text, place_text
 from h5loupe.state.views.image_colours import Colours
 from h5loupe.state.views.image_figure import image_figure
 from h5loupe.state.views.image_plane import COLOUR_DEPTHS, Plane, Span, channel_axis
 from h5loupe.state.views.image_profiles import profile_parts
 from h5loupe.state.views.image_scene import has_square_pixels, image_frame
-from h5loupe.state.views.part import UNASKED_COST, Part
+from h5loupe.state.views.part import Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,7 +72,7 @@ class ImageView(View):
     def controls(self, showing: Showing) -> Sequence[Control]:
         plane = Plane(showing)
         controls = plane.part.controls()
-        if not controls and any(part.cost > UNASKED_COST for _, part, _ in profile_parts(plane)):
+        if not controls and any(part.is_too_costly for _, part, _ in profile_parts(plane)):
             controls.append(Toggle("read_all", "Read all", showing.setting("read_all", False)))
         if plane.is_colour or _colour_candidate(showing) is not None:
             controls.append(Toggle("image colour", "RGB", plane.is_colour))
@@ -148,8 +148,11 @@ class ImageView(View):
                     {"text": f"{element_text(plane.part, key)}\n{place_text(plane.part, key)}"}
                 )
             case {"type": "hover", "region": "low" | "high" as end}:
-                limit = number_text(getattr(_gradient(plane), end))
-                return Frame({"text": f"{end} limit {limit}\nDrag to set, double-click to reset"})
+                gradient = _gradient(plane)
+                limits = figures_text(low=gradient.low, high=gradient.high)
+                return Frame(
+                    {"text": f"{limits}\nDrag to set the {end} limit, double-click to reset"}
+                )
         return None
 
     def figure(self, showing: Showing) -> Figure:

@@ -10,19 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from h5loupe.analysis.contrast import robust_limits
+from h5loupe.analysis.exposure import Exposure, natural_exposure
 from h5loupe.labelled.attributes import numbers, text
 from h5loupe.labelled.images import words
 from h5loupe.labelled.images.recognition import stated_bgr
 from h5loupe.render.colour import (
-    BAD_INDEX,
     SCALES,
     Categories,
     Gradient,
     Scale,
+    bad_colour,
     colormap_names,
-    colormap_palette,
     fitting_scale,
 )
+from h5loupe.render.encode import Pixels
+from h5loupe.render.normalize import Look
+from h5loupe.render.normalize import _alpha_exposure as alpha_exposure
 from h5loupe.render.reduce import Method
 from h5loupe.render.text import printable
 from h5loupe.render.ticks import Ruler
@@ -34,6 +37,7 @@ DISTINCT = "distinct"
 _CONTRASTS = ("robust", "full range", "symmetric")
 _METHODS = (("mean", "mean"), ("maximum", "max"), ("minimum", "min"))
 _MOST_CLASSES = 24
+_MOST_AVERAGED = 2**30
 _PROBED = (192, 192)
 
 
@@ -59,8 +63,9 @@ class Colours:
 
     @property
     def method(self) -> Method:
-        """The mean of two classes would be a third."""
-        chosen = self._setting("image reduction", "mean")
+        """The mean of two classes would be a third, and that of a vast plane would hide all."""
+        is_vast = math.prod(self.plane.part.shape) > _MOST_AVERAGED and not self.plane.is_colour
+        chosen = self._setting("image reduction", "max" if is_vast else "mean")
         return "max" if self.colormap == DISTINCT and chosen == "mean" else chosen
 
     @property
@@ -105,26 +110,31 @@ class Colours:
         below, above = scale.between([-0.25, 1.25], low, high).tolist()
         low = min(low, gradient.low, float(np.fmin(low, np.maximum(below, spread.low))))
         high = max(high, gradient.high, float(np.fmax(high, np.minimum(above, spread.high))))
-        if low == high:
+        if low / 2 == high / 2:
             low, high = scale.around(low)
         return Ruler(low, high, title_of(part.array, part.component), scale, self._is_whole)
 
-    def photograph(
-        self, values: NDArray[Any], gradient: Gradient, spread: Spread
-    ) -> NDArray[np.uint8]:
-        """RGB or RGBA bytes."""
-        order = slice(2, None, -1) if self._is_bgr else slice(3)
-        shares = gradient.scale.fractions(values[..., order], gradient.low, gradient.high)
+    def photograph(self, values: NDArray[Any], gradient: Gradient, spread: Spread) -> Pixels:
+        """RGB or RGBA bytes. Until the user sets the contrast, they are those of the grid."""
+        black, white = gradient.low, gradient.high
+        if self.limits == (None, None) and (exposure := self._exposure(spread)):
+            black, white = exposure.black, exposure.white
+        shares = np.empty(values.shape)
+        for channel, ends in enumerate(np.broadcast(black, white, range(3))):
+            shares[..., channel] = gradient.scale.fractions(values[..., channel], *ends[:2])
         if values.shape[-1] == 4:
-            opaque = (
-                255 if self.plane.part.dtype == np.uint8 else self._white(spread) or spread.high
-            )
-            shares = np.dstack([shares, values[..., 3] / (opaque or 1)])
+            alpha = spread.thumbnail[None, ..., 3]
+            opaque = 255 if self.plane.part.dtype == np.uint8 else alpha_exposure(alpha).white
+            shares[..., 3] = values[..., 3] / np.squeeze(opaque)
         with np.errstate(invalid="ignore"):
             pixels = (np.clip(shares, 0, 1) * 255 + 0.5).astype(np.uint8)
+        if self._is_bgr:
+            pixels[..., :3] = pixels[..., 2::-1]
         if spread.bad or spread.sampled:
             bad = ~np.isfinite(values).all(axis=-1)
-            pixels[bad] = colormap_palette("gray")[BAD_INDEX, : values.shape[-1]]
+            pixels[bad] = (*bad_colour(pixels[::16, ::16, :3].reshape(-1, 3)), 255)[
+                : values.shape[-1]
+            ]
         return pixels
 
     def controls(self) -> list[Control]:
@@ -147,7 +157,7 @@ class Colours:
                 Choice(
                     "image scale", "Scale", self._setting("image scale", "linear"), _named(SCALES)
                 ),
-                Choice("image contrast", "Contrast", contrast, _named(_CONTRASTS)),
+                Choice("image contrast", "Contrast", contrast, _named(_CONTRASTS), rare=True),
                 Toggle("image lock", "Lock", self.limits != (None, None)),
                 Number("image low", "Low", low, "auto", rare=True),
                 Number("image high", "High", high, "auto", rare=True),
@@ -209,21 +219,22 @@ class Colours:
             ordered, tuple(printable(names.get(value, str(value))) for value in listed)
         )
 
-    def _white(self, spread: Spread) -> float | None:
-        """The value of white, for a photograph on one of the two usual scales."""
+    def _exposure(self, spread: Spread) -> Exposure | None:
+        """For a colour picture whose scale and contrast are as they came."""
+        chosen = self._setting("image scale", "linear"), self._setting("image contrast", "robust")
+        if not self.plane.is_colour or chosen != ("linear", "robust"):
+            return None
         if self.plane.part.dtype == np.uint8:
-            return 1.0 if spread.high == 1 else 255.0
-        if spread.low >= 0 and spread.high <= 1:
-            return 1.0
-        return 255.0 if spread.low >= 0 and 64 < spread.high <= 255 else None
+            return Exposure(0, 255)
+        stated = Look.for_array(self.plane.part.array).standardisation
+        return natural_exposure([spread.thumbnail[None, ..., :3]], stated)
 
     def _automatic_limits(self, spread: Spread, scale: Scale) -> tuple[float, float]:
         contrast = self._setting("image contrast", "robust")
-        if contrast == "robust" and scale.name != "log":
-            if self.plane.is_colour and (white := self._white(spread)):
-                return 0.0, white
-            if self.plane.part.component == "phase":
-                return -math.pi, math.pi
+        if exposure := self._exposure(spread):
+            return float(np.min(exposure.black)), float(np.max(exposure.white))
+        if self.plane.part.component == "phase" and contrast == "robust" and scale.name != "log":
+            return -math.pi, math.pi
         if math.isnan(spread.low):
             return (1.0, 10.0) if scale.name == "log" else (0.0, 1.0)
         sample, low, high = spread.sample, float(spread.low), float(spread.high)

@@ -38,6 +38,8 @@ class Spread:
     """The extremes of the finite ones; NaN if there are none."""
     bad: int
     sampled: bool = False
+    thumbnail: Any = None
+    """The whole plane, small."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,10 +134,12 @@ class Plane:
 
         def compute() -> Spread:
             binned = self.binned(self.whole, pixels, method, draft)
+            step = max(binned.values.shape[:2]) // 64 + 1
+            spread = replace(binned.spread, thumbnail=binned.values[::step, ::step].copy())
             if method == "mean":
-                return binned.spread
+                return spread
             # The extremes of bins lie to one side of the values, and it is they that are painted.
-            return replace(binned.spread, sample=finite_sample(binned.values, _SAMPLE_SIZE))
+            return replace(spread, sample=finite_sample(binned.values, _SAMPLE_SIZE))
 
         return self.part.remembered(("spread", method), draft, compute)
 

@@ -29,7 +29,7 @@ from h5loupe.render.scene import (
 from h5loupe.render.text import format_count
 from h5loupe.state.frames import Frame, Viewport
 from h5loupe.state.scheduler import report_progress
-from h5loupe.state.views.coordinates import number_text, selection_text
+from h5loupe.state.views.coordinates import figures_text, selection_text
 from h5loupe.state.views.image_colours import Colours
 from h5loupe.state.views.image_plane import Binned, Plane, Spread
 from h5loupe.state.views.image_profiles import draw_profiles, profiles_of
@@ -239,21 +239,20 @@ def _status(plane: Plane, picture: Picture, boxed: _BoxStats | None, draft: bool
     binned, spread, facts = picture.binned, picture.spread, []
     if boxed and plane.box:
         stats, where = boxed.stats, selection_text(plane.showing, plane.part.selecting(*plane.box))
-        names = ("min", "max", "mean", "std")
-        figures = "  ".join(f"{name} {number_text(getattr(stats, name))}" for name in names)
+        figures = figures_text(min=stats.min, max=stats.max, mean=stats.mean, std=stats.std)
         count = ("a sample of " if boxed.sampled else "") + format_count(stats.count, "value")
         facts.append(f"box [{where}]: {count}  {figures}{_bad_text(stats.nan + stats.inf)}")
     elif math.isnan(spread.low):
         facts.append("no finite values" + " in the sample" * spread.sampled)
     else:
-        figures = f"min {number_text(spread.low)}  max {number_text(spread.high)}"
+        figures = figures_text(min=spread.low, max=spread.high)
         facts.append("in the sample: " * spread.sampled + figures + _bad_text(spread.bad))
     rows, columns = binned.factors
     if binned.sampled:
         facts.append(sampling_note(draft))
     elif rows * columns > 1:
         method = _METHOD_NAMES[picture.colours.method]
-        facts.append(f"reduced: a pixel is the {method} of up to {rows:,}×{columns:,} values")
+        facts.append(f"reduced: {method} of up to {rows:,}×{columns:,}")
     if isinstance(picture.colouring, Gradient):
         scale = picture.colouring.scale.name
         if scale == "log" and spread.low <= 0:

@@ -20,7 +20,7 @@ from h5loupe.state.frames import Frame, Gesture, Viewport
 from h5loupe.state.subject import Showing, Subject
 from h5loupe.state.view_state import Change
 from h5loupe.state.views.base import View
-from h5loupe.state.views.coordinates import can_plot, number_text, selection_title
+from h5loupe.state.views.coordinates import can_plot, figures_text, selection_title
 from h5loupe.state.views.line_chart import Framing, Trace, trace_of
 from h5loupe.state.views.line_hover import describe_nearest
 from h5loupe.state.views.line_series import (
@@ -248,13 +248,11 @@ def _status(series: Series, trace: Trace, draft: bool) -> str:
         # Floats have lost the last digits of larger integers.
         kind = int if chart.y.whole and max(-low, high) < 2**53 else float
         scope = "" if chart.x == trace.whole else "in view: "
-        facts.append(f"{scope}min {number_text(kind(low))}  max {number_text(kind(high))}")
+        facts.append(scope + figures_text(min=kind(low), max=kind(high)))
     if trace.points_per_column > 1 and not survey.sampled:
-        facts.append(
-            f"drawn as the min and max of about {trace.points_per_column:,} points per pixel"
-        )
+        facts.append(f"reduced: min and max of about {trace.points_per_column:,} per pixel")
     if survey.broken.any():
-        facts.append("red marks show NaN, infinite or missing values")
+        facts.append("red marks: NaN, ∞ or fill")
     if chart.y.scale.name == "log" and low <= 0:
         facts.append("values ≤ 0 lie below the log axis")
     if len(plottable_fields(series.part.dtype)) > MOST_CURVES + 1:

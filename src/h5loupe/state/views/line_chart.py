@@ -62,7 +62,9 @@ def trace_of(series: Series, framing: Framing, columns: int, draft: bool) -> Tra
     y = _y_ruler(series, survey, x, framing)
     joined = survey.is_ascending if framing.joined is None else framing.joined
     gaps = survey.left[survey.broken]
-    most = 2 * columns if joined and survey.is_ascending else _MOST_POINTS // series.columns
+    most = _MOST_POINTS // series.columns
+    if joined and survey.is_ascending:
+        most = min(most, 4 * columns)
     if survey.is_pointwise and len(survey) <= most:
         curves = _curves(series, survey.left, survey.low, None)
     elif joined and survey.is_ascending:
@@ -75,7 +77,7 @@ def trace_of(series: Series, framing: Framing, columns: int, draft: bool) -> Tra
 
 
 def _spanning(ruler: Ruler, start: float, stop: float) -> Ruler:
-    if start == stop:
+    if start / 2 == stop / 2:
         start, stop = ruler.scale.around(start)
     return replace(ruler, start=start, stop=stop)
 

@@ -39,7 +39,7 @@ def describe_nearest(
         )
         across = np.nan_to_num(across, nan=np.inf)
         if survey.is_ascending:
-            reach = _REACH_PIXELS if trace.points_per_column > 1 else 0
+            reach = _REACH_PIXELS if len(survey) > viewport.width else 0
             distances = np.where(across <= across.min() + reach, down + across / 100, np.inf)
         else:
             distances = np.hypot(across, down)

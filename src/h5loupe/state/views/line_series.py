@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from h5loupe.errors import ArgumentError
+from h5loupe.labelled.arrays import to_dataarray
 from h5loupe.labelled.images import words
+from h5loupe.labelled.lazy import is_untouched
 from h5loupe.reader.paths import join, parent
 from h5loupe.reader.slice_text import as_key
+from h5loupe.reader.store import Store
 from h5loupe.render.colour import LINEAR, category_colours, css
 from h5loupe.render.text import printable, shorten
 from h5loupe.render.ticks import Ruler
@@ -54,7 +57,7 @@ def x_sources(part: Part) -> list[Source]:
         sources += [("field", name) for name in plottable_fields(records.dtype)[:1000]]
 
     def siblings() -> list[Source]:
-        if not (store := subject.store):
+        if not (store := _store(part)):
             return []
         group = parent(subject.path)
         paths = [join(group, name) for name in store.names(group, _MOST_SIBLINGS)]
@@ -207,16 +210,24 @@ class Series:
         return found
 
     def _dataset(self, path: str) -> xr.DataArray:
-        from h5loupe.labelled.arrays import to_dataarray
-
         subject = self.part.showing.subject
-        store = subject.store
+        store = _store(self.part)
         assert store is not None
         return subject.memo(("dataset", path), lambda: to_dataarray(store, path))
 
 
 def _records(array: xr.DataArray) -> xr.DataArray | None:
     return array if array.dtype.names else array.encoding.get("h5loupe_records")
+
+
+def _store(part: Part) -> Store | None:
+    """The file that the values are from, also if they are one field of a dataset."""
+    records = part.array.encoding.get("h5loupe_records")
+    source = (
+        records is not None and is_untouched(records) and records.encoding.get("h5loupe_source")
+    )
+    is_subject = source and source[1] == part.showing.subject.path
+    return source[0] if source and is_subject else part.showing.subject.store
 
 
 def _finite(values: NDArray[Any]) -> NDArray[Any]:

@@ -105,7 +105,9 @@ def _ordered(survey: Survey) -> Survey:
 def _survey(series: Series, start: int, stop: int, draft: bool) -> Survey:
     count, most = stop - start, _MOST_BUCKETS // max(series.columns // 2, 1)
     is_even = series.source == INDEX and isinstance(series.part.indices(0), range)
-    scan = series.part.narrowed(slice(start, stop)).scan([_SAMPLE_POINTS], draft, sparse=is_even)
+    scan = series.part.narrowed(slice(start, stop)).scan(
+        [_SAMPLE_POINTS], draft, sparse=is_even and not series.errors
+    )
     spans = (slice(start + key[0].start, start + key[0].stop, key[0].step) for key in scan.keys)
     if scan.sampled or (count <= most and not scan.unwritten):
         read = [
@@ -130,13 +132,14 @@ def _survey(series: Series, start: int, stop: int, draft: bool) -> Survey:
     edges = np.union1d(even_edges(start, stop, most), early)
     low, high, left, right = (Reduction([edges], method) for method in ("fmin", "fmax") * 2)
     broken = Reduction([edges], "max")
-    broken.add([start], np.zeros(1, bool))
+    if not scan.unwritten:
+        broken.add([start], np.zeros(1, bool))
 
     def take(piece: tuple[int, NDArray[Any]]) -> None:
         origin, y = piece
         low.add([origin], y)
         high.add([origin], y)
-        if y.dtype.kind == "f" and (missing := np.isnan(y[:, : len(series.names)])).any():
+        if (missing := np.isnan(y[:, : len(series.names)])).any() or scan.unwritten:
             broken.add([origin], missing.any(axis=1))
 
     for span in spans:
@@ -152,6 +155,7 @@ def _survey(series: Series, start: int, stop: int, draft: bool) -> Survey:
         at = start + scan.unwritten[0].start
         low.fill(fill := series.y(slice(at, at + 1)))
         high.fill(fill)
+        broken.fill(np.isnan(fill).any(axis=1))
     if is_even:
         indices: Any = series.part.indices(0)
         ends = indices.start + indices.step * np.array([edges[:-1], edges[1:] - 1], np.float64)
@@ -159,5 +163,4 @@ def _survey(series: Series, start: int, stop: int, draft: bool) -> Survey:
     else:
         sides = left.result(), right.result()
     lows, highs = low.result().astype(np.float64), high.result().astype(np.float64)
-    has_gaps = broken.result() | np.isnan(lows[:, : len(series.names)]).any(axis=1)
-    return Survey(edges[:-1], edges[1:], *sides, lows, highs, has_gaps)
+    return Survey(edges[:-1], edges[1:], *sides, lows, highs, broken.result())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from h5loupe.reader.slice_text import Axes, Index
 from h5loupe.state.controls import Choice, Control, Toggle
 from h5loupe.state.scheduler import report_progress
 from h5loupe.state.subject import Memo, Showing
+from h5loupe.state.views.sparse import Written, written_offsets, written_part
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,7 +30,8 @@ DRAFT_COST = 2**27
 UNASKED_COST = 2**32
 """Past this, the sample stays until the user asks for everything."""
 _PAGE_BYTES = 4096
-_MOST_WRITTEN_CHUNKS = 4096
+_KEY_COST = 2**18
+"""What one more read is worth."""
 
 COMPONENTS: dict[str, Callable[[Any], Any]] = {
     "amplitude": np.abs,
@@ -138,19 +141,29 @@ class Part:
     def cost(self) -> int:
         return self._cost(self.showing.axes)
 
+    @property
+    def is_too_costly(self) -> bool:
+        """Whether only a sample is read unless the user asks for all."""
+        if self.cost <= UNASKED_COST:
+            return False
+        written = self._written(len(self.axes))
+        return not written or self._cost_of(written) > UNASKED_COST
+
     def scan(self, sample_shape: Sequence[int], draft: bool, *, sparse: bool = True) -> Scan:
         """Cover the leading dimensions, or where that costs too much, sample them."""
-        whole = self._order[len(sample_shape) :]
-        everything = Scan(self._with_progress(block_keys(self._variable, whole)))
-        if self.cost <= DRAFT_COST:
-            return everything
-        if sparse and (written := self._scan_written(len(sample_shape))):
-            return written
-        asked = self.showing.setting("read_all", False)
-        if not draft and (asked or self.cost <= UNASKED_COST):
-            return everything
-        key = self.sample_key(sample_shape)
-        return everything if self.narrowed(*key).cost > self.cost / 2 else Scan([key], sampled=True)
+        allowed = DRAFT_COST if draft else UNASKED_COST
+        if not draft and self.showing.setting("read_all"):
+            allowed = sys.maxsize
+        written = sparse and self.cost > DRAFT_COST and self._written(len(sample_shape))
+        if written and self._cost_of(written) <= allowed:
+            return Scan(_reporting(written.keys), unwritten=written.rest)
+        if self.cost > allowed:
+            key = self.sample_key(sample_shape)
+            if self._cost(self.selecting(*key)) <= self.cost / 2:
+                return Scan([key], sampled=True)
+        return Scan(
+            self._with_progress(block_keys(self._variable, self._order[len(sample_shape) :]))
+        )
 
     def sample_key(self, shape: Sequence[int]) -> Key:
         """Evenly spaced elements: as many as `shape`, if that is cheap."""
@@ -179,7 +192,7 @@ class Part:
         if self.component:
             options = tuple((name, name) for name in COMPONENTS)
             controls.append(Choice("component", "Part", self.component, options))
-        if self.cost > UNASKED_COST:
+        if self.is_too_costly:
             controls.append(Toggle("read_all", "Read all", self.showing.setting("read_all", False)))
         return controls
 
@@ -221,11 +234,31 @@ class Part:
     def _cost(self, axes: Axes) -> int:
         """A projection is left out: sampling cannot spare it, and the user has asked for it."""
         touched = math.prod(_chunks_touched(axes[axis], self._chunks[axis]) for axis in self.axes)
-        return touched * max(math.prod(self._chunks) * self.dtype.itemsize, _PAGE_BYTES)
+        return touched * self._chunk_cost
 
-    def _scan_written(self, binned: int) -> Scan | None:
-        """For a dataset of which little was ever written: that little."""
-        return None
+    def _written(self, binned: int) -> Written | None:
+        """For a dataset of which less than half was ever written: where that is."""
+        showing = self.showing
+        if self.array is not showing.subject.array or showing.state.projection:
+            return None
+        offsets = showing.subject.memo("written", lambda: written_offsets(self.array))
+        if offsets is None:
+            return None
+        written = written_part(offsets, self._chunks, showing.axes, self.axes[:binned])
+        return written if written and self._cost_of(written) < self.cost / 2 else None
+
+    def _cost_of(self, written: Written) -> int:
+        return len(written.keys) * max(self._chunk_cost, _KEY_COST)
+
+    @property
+    def _chunk_cost(self) -> int:
+        return max(math.prod(self._chunks) * self.dtype.itemsize, _PAGE_BYTES)
+
+
+def _reporting(keys: Sequence[Key]) -> Iterator[Key]:
+    for done, key in enumerate(keys):
+        report_progress(done, len(keys))
+        yield key
 
 
 def _chunks_touched(index: Index, chunk: int) -> int:

@@ -155,7 +155,6 @@ function watchGestures(canvas, windows, pane) {
   }
 
   on("pointerdown", (event) => {
-    canvas.focus({ preventScroll: true });
     const start = pointOf(event);
     const region = event.button === 0 && regionAt(start);
     if (!region) return;
@@ -166,8 +165,10 @@ function watchGestures(canvas, windows, pane) {
 
   // With Shift held, the notebook would select cells.
   on("mousedown", (event) => {
+    if (!event.shiftKey) return;
     event.preventDefault();
     event.stopPropagation();
+    canvas.focus({ preventScroll: true });
   });
 
   on("pointermove", (event) => {
