@@ -214,3 +214,23 @@ def test_a_writer_without_swmr_is_refused_with_the_reason(tmp_path):
         pytest.raises(h5loupe.Error, match="open for writing, without SWMR"),
     ):
         h5loupe.open(tmp_path / "file.h5")
+
+
+@pytest.mark.usefixtures("always_cache")
+@pytest.mark.parametrize(
+    "options", [{}, {"chunks": (1, 5000)}, {"chunks": (1, 5000), "compression": 1}]
+)
+def test_repeated_single_samples_are_right_and_never_stale(tmp_path, options):
+    rows = np.arange(20_000).reshape(4, 5000)
+    path = write(tmp_path / "file.h5", rows[:, :1], **options)
+    dataset = h5loupe.open(path)["x"]
+    for index in (0, 3, -2, np.int64(1)):
+        np.testing.assert_array_equal(dataset[index], np.full(5000, rows[index, 0]), strict=True)
+    with pytest.raises(h5loupe.Error, match="out of range"):
+        dataset[4]
+    with h5py.File(path, "a") as f:
+        f["x"][1, 0] = -1
+        assert dataset[1][0] == -1
+    assert dataset[1][0] == -1
+    write(tmp_path / "new.h5", 2, **options).replace(path)
+    assert dataset[1][0] == 2

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+_KEEP_A_FILE_OPEN = 0b111
+"""libhdf5's flags for files, datasets and groups: the last two can outlive their File object."""
+
 _identity_if_writable: dict[int, object] = {}
 """By libhdf5 id. Ids are never reused, so an answer stays right."""
 
@@ -12,8 +15,8 @@ _identity_if_writable: dict[int, object] = {}
 def identities_being_written() -> set[object]:
     """The files open for writing here. Another process would miss their unflushed writes."""
     global _identity_if_writable
-    h5py = sys.modules.get("h5py")
-    if not hasattr(h5py, "File"):
+    h5py: Any = sys.modules.get("h5py")
+    if not hasattr(h5py, "File") or not h5py.h5f.get_obj_count(types=_KEEP_A_FILE_OPEN):
         return set()
     with library_lock():
         known = _identity_if_writable
@@ -35,9 +38,7 @@ def library_lock() -> Any:
 
 
 def _open_objects() -> list[Any]:
-    # A dataset or a group keeps its file open after the File object is gone.
-    h5f = sys.modules["h5py"].h5f
-    return h5f.get_obj_ids(types=h5f.OBJ_FILE | h5f.OBJ_GROUP | h5f.OBJ_DATASET)
+    return sys.modules["h5py"].h5f.get_obj_ids(types=_KEEP_A_FILE_OPEN)
 
 
 def _open_files() -> Iterator[Any]:

@@ -19,16 +19,18 @@ from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import parent
 from h5loupe.reader.read_ahead import ReadAhead
+from h5loupe.reader.samples import SamplePlan, plan_samples
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, source_for
 from h5loupe.reader.suggestions import suggest
-from h5loupe.reader.values import placement_of, read_selection
+from h5loupe.reader.values import index_if_useful, placement_of, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
 
 Result = TypeVar("Result")
 
 _ATTEMPTS = 4
 _CHANGING_NS = 2_000_000_000
+_SAMPLE_PLANS = 16
 _NAMES_COMPARED = 2000
 
 
@@ -51,14 +53,21 @@ class Store:
         self.encoding = encoding
         folders = [allow] if isinstance(allow, str | os.PathLike) else allow
         self.allow = tuple(os.path.abspath(os.path.expanduser(folder)) for folder in folders)
+        self._forget()
+
+    def _forget(self) -> None:
         self._reached: Versions = {}
         self._last_version: Version | None = None
         self._revision = 0
+        self._sample_plans: dict[str, SamplePlan | None] = {}
         self.read_ahead = ReadAhead()
 
     def __getstate__(self) -> dict[str, Any]:
-        fresh = {"_reached": {}, "_last_version": None, "_revision": 0, "read_ahead": ReadAhead()}
-        return vars(self) | fresh
+        return {"source": self.source, "encoding": self.encoding, "allow": self.allow}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
 
     def __deepcopy__(self, memo: object) -> "Store":
         return self
@@ -160,13 +169,23 @@ class Store:
     def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
         """An array, also for one element; None for a null dataspace."""
         self.source.refresh()
+        is_sample = isinstance(key, int | np.integer) and not isinstance(key, bool)
+        is_sample = is_sample and expect is None and limits.read_bytes is None
+        plan = self._sample_plans.get(path) if is_sample else None
+        if plan and (sample := plan.read(key)) is not None:
+            return sample
 
         def work(visit: Visit) -> np.ndarray | None:
             place = placement_of(visit, path)
             if expect is not None:
                 _check_unchanged(visit, expect, place)
             selection = select(key, place.shape or ())
-            return None if place.shape is None else read_selection(visit, path, place, selection)
+            if place.shape is None:
+                return None
+            values = read_selection(visit, path, place, selection)
+            if is_sample:
+                self._plan_samples(visit, path, place)
+            return values
 
         return self.consistently(work)
 
@@ -208,6 +227,7 @@ class Store:
         return stamp_of(self.source, self.source.version(), identities_being_written())
 
     def release(self) -> None:
+        self._sample_plans.clear()
         cache.decoded_chunks.drop(self.source.location)
         cache.metadata.drop(self.source.location)
 
@@ -234,6 +254,14 @@ class Store:
             f"{self.name} kept changing while it was read, so nothing was returned. Try again "
             "when its writer pauses, read less at a time, or have the writer use SWMR mode."
         )
+
+    def _plan_samples(self, visit: Visit, path: str, place: Placement) -> None:
+        if len(self._sample_plans) > _SAMPLE_PLANS:
+            self._sample_plans.clear()
+        self._sample_plans[path] = None
+        if self.source.is_local and visit.may_cache and not visit.seen:
+            index = index_if_useful(visit, path, place, 1)
+            self._sample_plans[path] = plan_samples(self.source, visit.version, place, index)
 
     def _visit(self) -> Visit:
         source = self.source

@@ -33,6 +33,8 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     delays nobody. Nested calls run serially.
     """
     work = items if isinstance(items, Sequence) else list(items)
+    if len(work) < 2 or usable_cores() == 1:
+        return [_checked(function, item) for item in work]
     results: dict[int, Result] = {}
     positions = iter(range(len(work)))
     failed = threading.Event()
@@ -42,14 +44,13 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
             for position in positions:
                 if failed.is_set():
                     return
-                checkpoint()
-                results[position] = function(work[position])
+                results[position] = _checked(function, work[position])
         except BaseException:
             failed.set()
             raise
 
-    threads = min(usable_cores(), len(work)) if len(work) > 1 else 1
-    token = _inside_map.set(_inside_map.get() or threads > 1)
+    threads = min(usable_cores(), len(work))
+    token = _inside_map.set(True)
     helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(threads - 1)]
     try:
         drain()
@@ -59,6 +60,11 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     for helper in started:
         helper.result()
     return [results[position] for position in range(len(work))]
+
+
+def _checked(function: Callable[[Item], Result], item: Item) -> Result:
+    checkpoint()
+    return function(item)
 
 
 @cache

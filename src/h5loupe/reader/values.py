@@ -105,9 +105,10 @@ def _direct_reader(
     if place.offset is not None:
         array = RowMajor(place.offset, shape, _stored_dtype(place))
         return partial(read_contiguous, _bytes_of(visit, place)[0], array)
-    if place.storage.chunks and (index := _index_if_useful(visit, where, place, box)):
+    chunks = place.storage.chunks
+    if chunks and (index := index_if_useful(visit, where, place, count_touched(box, chunks))):
         # Unwritten chunks are filled with a value, for which raw elements have no place.
-        is_full = len(index.numbers) == math.prod(chunk_grid(shape, place.storage.chunks))
+        is_full = len(index.numbers) == math.prod(chunk_grid(shape, chunks))
         if is_full or place.type.stored_numpy is not None:
             return _chunked_array(visit, where, place, index).read
     return None
@@ -131,17 +132,19 @@ def _bytes_of(visit: Visit, place: Placement) -> tuple[Bytes, int]:
     return Bytes(fetch, source.batch_bytes, source.gap_bytes), version.size
 
 
-def _index_if_useful(visit: Visit, where: Where, place: Placement, box: Box) -> ChunkIndex | None:
+def index_if_useful(
+    visit: Visit, where: Where, place: Placement, touched: int
+) -> ChunkIndex | None:
     """Index a dataset of very many chunks only once reading without it has cost as much."""
-    if not codecs.is_supported(place.storage.filters):
+    chunks = place.storage.chunks
+    if not chunks or not codecs.is_supported(place.storage.filters):
         return None
     if place.index is not None:
         return place.index
-    chunks = place.storage.chunks or ()
     key = (visit.source.location, visit.version, where, "chunks read unindexed")
-    paid = (metadata.get(key) or 0) + _INDEXED_CHUNKS_PER_REQUEST + 4 * count_touched(box, chunks)
+    paid = (metadata.get(key) or 0) + _INDEXED_CHUNKS_PER_REQUEST + 4 * touched
     metadata.put(key, paid, 200)
-    if paid < count_enclosed(tuple(map(range, place.shape or ())), chunks):
+    if paid < math.prod(chunk_grid(place.shape or (), chunks)):
         return None
     return visit.ask("chunk_index", where)
 
