@@ -79,7 +79,7 @@ class ConversionError(Error, TypeError, ValueError):
     """A type has no counterpart in the form that was asked for."""
 
 
-class LimitError(Error, MemoryError, ValueError):
+class LimitError(Error, ValueError, MemoryError):
     """A request is past one of `h5loupe.limits`, and was refused before allocating."""
 
 

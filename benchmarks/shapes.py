@@ -1,0 +1,112 @@
+"""Awkward layouts and access patterns, against the obvious h5py code."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import h5py
+import hdf5plugin
+import numpy as np
+
+import h5loupe
+from benchmarks.race import Race
+from benchmarks.reading import ours, with_h5py
+from benchmarks.workloads import written
+
+
+def array(shape, dtype="f4", **options):
+    def write(f, rng):
+        f.create_dataset("data", data=rng.integers(0, 50, shape, "u1").astype(dtype), **options)
+
+    return write
+
+
+def virtual(f, rng):
+    layout = h5py.VirtualLayout((200, 256, 256), "u2")
+    for frame in range(200):
+        values = rng.poisson(20, (256, 256)).astype("u2")
+        f.create_dataset(f"frames/{frame}", data=values, chunks=(256, 256), compression="gzip")
+        layout[frame] = h5py.VirtualSource(".", f"frames/{frame}", shape=(256, 256))
+    f.create_virtual_dataset("data", layout)
+
+
+def many_attributes(f, rng):
+    f.attrs.update({f"a{n}": n if n % 2 else str(n) for n in range(2000)})
+
+
+def many_small(f, rng):
+    for number in range(3000):
+        f.create_dataset(f"d{number}", data=rng.random(16)).attrs["n"] = number
+
+
+def deep(f, rng):
+    for _ in range(2000):
+        f = f.create_group("g")
+
+
+def all_attributes(open_file, path):
+    return dict(open_file(path).attrs)
+
+
+def each_child(open_file, path):
+    file = open_file(path)
+    return [file[name][...] + file[name].attrs["n"] for name in file]
+
+
+def visited(path):
+    names = []
+    h5py.File(path).visit(lambda name: names.append(f"/{name}"))
+    return names
+
+
+ROWS = np.sort(np.random.default_rng(0).choice(20_000, 2000, replace=False))
+GZIP = {"compression": "gzip"}
+READS = {
+    "A tiny file, opened and read": ("tiny", array((10,)), ...),
+    "250,000 tiny chunks": ("tiny_chunks", array((2000, 2000), chunks=(4, 4)), ...),
+    "40,000 tiny gzip chunks": ("tiny_gzip", array((2000, 2000), chunks=(10, 10), **GZIP), ...),
+    "One row of those": ("tiny_gzip", None, 777),
+    "One gzip chunk of 128 MB": ("one_chunk", array((8000, 4000), chunks=(8000, 4000), **GZIP), 5),
+    "A column across gzip chunks": (
+        "rows",
+        array((20_000, 1000), chunks=(20, 1000), **GZIP),
+        np.s_[:, 7],
+    ),
+    "2,000 listed rows of gzip chunks": ("rows", None, ROWS),
+    "A column of contiguous data": ("plain", array((20_000, 4000)), np.s_[:, 7]),
+    "Every third row and column": ("plain", None, np.s_[::3, ::3]),
+    "A crop": ("plain", None, np.s_[500:2500, 1000:1500]),
+    "2,000 listed rows": ("plain", None, ROWS),
+    "Big-endian float32": ("big_endian", array((4000, 4000), ">f4"), ...),
+    "float16, gzip": ("half", array((4000, 4000), "f2", **GZIP), ...),
+    "Unfiltered chunks": ("unfiltered", array((4000, 4000), chunks=True), ...),
+    "bzip2, which only libhdf5 decodes": ("bzip2", array((2000, 2000), **hdf5plugin.BZip2()), ...),
+    "Scale-offset, which only libhdf5 decodes": (
+        "scaled",
+        array((4000, 4000), "i4", scaleoffset=0),
+        ...,
+    ),
+    "A virtual dataset of 200 sources": ("virtual", virtual, ...),
+}
+
+
+def races(folder: Path) -> Iterator[Race]:
+    for job, (name, write, key) in READS.items():
+        path = written(folder, write, name)
+        yield Race(job, partial(ours, path, key), {"h5py": partial(with_h5py, path, key)}, "1×")
+    for job, write, work in (
+        ("2,000 attributes", many_attributes, all_attributes),
+        ("A loop over 3,000 small datasets and an attribute of each", many_small, each_child),
+    ):
+        path = written(folder, write)
+        peers = {"h5py": partial(work, h5py.File, path)}
+        yield Race(
+            job, partial(work, h5loupe.open, path), peers, "1×", check=np.testing.assert_equal
+        )
+    path = written(folder, deep)
+    yield Race(
+        "Walk 2,000 nested groups",
+        lambda: [node.path for node in h5loupe.open(path).walk()],
+        {"h5py": partial(visited, path)},
+        "1×",
+    )
