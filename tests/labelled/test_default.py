@@ -15,6 +15,8 @@ from h5loupe.reader.store import Store
         ({"log": (5000,), "deep/er/picture": (64, 64)}, "/deep/er/picture"),
         ({"nothing": (0, 99), "one": ()}, "/one"),
         ({f"faces/img{n}": (16, 16, 3) for n in range(20)} | {"ids": (20,)}, "/faces"),
+        ({"t/_i_table/sorted": (131072,), "t/values": (9,)}, "/t/values"),
+        ({"X": (50, 100), "layers/dense_X": (50, 100)}, "/X"),
         ({}, "/"),
     ],
 )

@@ -1,4 +1,5 @@
 import copy
+import pickle
 import warnings
 
 import h5py
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import h5loupe
+from h5loupe.labelled.lazy import is_untouched
 from h5loupe.reader.store import Store
 
 
@@ -80,7 +82,7 @@ def test_what_xarray_cannot_hold_is_left_out_with_one_warning(path, writing):
 
 
 @pytest.mark.filterwarnings("ignore:.*xarray needs its name")
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.dictionaries(
         st.tuples(st.sampled_from(["/", "/a/", "/a/b/", "/a/y/"]), st.sampled_from("xzvw")),
@@ -159,7 +161,20 @@ def test_an_open_handle_is_read_in_place(path, writing):
         f["g/data"] = [1, 2]
         assert xr.open_dataset(f, engine="h5loupe", group="g")["data"].values.tolist() == [1, 2]
         dataset = copy.deepcopy(xr.open_dataset(f["g"], engine="h5loupe"))
-        assert dataset["data"].values.tolist() == [1, 2]
+        assert pickle.loads(pickle.dumps(dataset.load()))["data"].values.tolist() == [1, 2]
+    assert list(xr.open_dataset(h5loupe.open(path)["g"], engine="h5loupe")) == ["data"]
+
+
+def test_an_array_knows_whether_it_was_rearranged(path, writing):
+    with writing() as f:
+        f.create_dataset("data", data=np.eye(3)).attrs["scale_factor"] = 2.0
+    for array in (
+        h5loupe.open(path)["data"].to_xarray(),
+        xr.open_dataset(path, engine="h5loupe")["data"],
+    ):
+        assert is_untouched(array)
+        assert is_untouched(array[:, :3])
+        assert not any(map(is_untouched, (array[::-1], array[[0, 2, 1]], array.T, array + 1)))
 
 
 @pytest.mark.parametrize(

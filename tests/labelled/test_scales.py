@@ -123,6 +123,19 @@ def test_a_malformed_attribute_leaves_the_plain_array_and_says_why(path, writing
     assert dataset.good.values.tolist() == [2, 4, 6]
 
 
+@pytest.mark.parametrize("fill", [-999.9, "-999.9"])
+def test_a_fill_value_is_matched_in_the_precision_of_the_data(path, writing, fill):
+    with writing() as f:
+        f.create_dataset("v", data=np.float32([1, -999.9])).attrs["missing_value"] = fill
+    np.testing.assert_array_equal(h5loupe.open(path)["v"].to_xarray(), [1, np.nan])
+
+
+def test_an_integer_scale_factor_does_not_truncate(path, writing):
+    with writing() as f:
+        f.create_dataset("v", data=[0.25, 9]).attrs.update(scale_factor=2, _FillValue=9)
+    np.testing.assert_array_equal(h5loupe.open(path)["v"].to_xarray(), [0.5, np.nan])
+
+
 def test_masked_integers_are_also_available_exactly(path, writing):
     values = [2**63 - 1, -1, 2**53 + 1]
     with writing() as f:

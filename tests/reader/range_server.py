@@ -58,5 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
         server.bytes_sent += len(body)
         return self.wfile.write(body)
 
+    def do_HEAD(self):
+        """Enough to stand in for an S3 endpoint that fails."""
+        self.send_error(self.server.before_reply(self) or 405)
+
     def log_message(self, *_):
         pass

@@ -125,6 +125,16 @@ def test_a_server_that_stays_silent(server, monkeypatch):
         dataset[0]
 
 
+@pytest.mark.parametrize(("status", "kind"), [(403, errors.AccessError), (None, errors.HangError)])
+def test_an_s3_endpoint_that_refuses_or_stays_silent(server, bucket, monkeypatch, status, kind):
+    server.before_reply = lambda request: status or (server.stopping.wait() and 500)
+    if status is None:
+        monkeypatch.setattr(h5loupe.limits, "hang_seconds", 0.2)
+    with pytest.raises(kind) as caught:
+        h5loupe.open("s3://bucket/a.h5", storage_options={**bucket, "endpoint_url": server.url})
+    assert_secret_is_kept(caught.value)
+
+
 def test_a_passing_failure_is_retried(server):
     statuses = [503]
     server.before_reply = lambda request: statuses and statuses.pop()
@@ -175,6 +185,15 @@ def test_secrets_reach_the_server_and_nothing_else(server):
     shown = [file, file._repr_html_(), vars(file.store), array, array.encoding, tree, tree.encoding]
     assert SECRET not in repr(shown)
     assert set(server.requests) == {f"/a.h5{query}"}
+
+
+def test_the_explorer_keeps_secrets(server):
+    url, options = f"{server.url}/a.h5?signature={SECRET}", {"headers": {"Token": SECRET}}
+    explorer = h5loupe.explore(url, "/gzip", "2", storage_options=options)
+    explorer.wait()
+    np.testing.assert_array_equal(explorer.data, FRAMES[2])
+    assert SECRET not in f"{explorer!r} {explorer.code} {explorer.get_manager_state()}"
+    explorer.close()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ Besides xarray's usual keys, `.encoding` carries what views need:
     preferred_chunks   dimension -> stored chunk length; absent unless the dataset is chunked
     chunksizes         the same as a tuple; the engine merges only preferred_chunks
     h5loupe_type       the DataType of the elements before CF decoding
-    h5loupe_source     (store, path)
+    h5loupe_source     (store, path); None after pickling
     h5loupe_stored_axes  the stored axis of each dimension, if only their order differs
     h5loupe_notes      sentences: how the array differs from what is stored, then the problems
     h5loupe_problems   sentences: what the file declares that had to be ignored
@@ -15,6 +15,7 @@ Besides xarray's usual keys, `.encoding` carries what views need:
 
 import warnings
 from collections.abc import Container, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -34,6 +35,18 @@ _LONGEST_INDEX = 2**20
 
 _ITSELF = ("itself",)
 """The array's key among its coordinates, when one of them has its name."""
+
+
+class Origin(NamedTuple):
+    store: Store
+    path: str
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        # Loaded values should not carry credentials or an h5py handle into a pickle.
+        return type(None), ()
+
+    def __deepcopy__(self, memo: object) -> "Origin":
+        return self
 
 
 def to_dataarray(
@@ -71,9 +84,10 @@ def as_variable(store: Store, reading: Reading, dims: Sequence[str], guard: Guar
         "dtype": reading.dtype,
         "original_shape": reading.shape,
         "h5loupe_type": reading.type,
-        "h5loupe_source": (store, reading.path),
+        "h5loupe_source": Origin(store, reading.path),
         "h5loupe_notes": reading.notes,
         "h5loupe_problems": reading.problems,
+        "h5loupe_is_netcdf": reading.is_netcdf,
         **reading.encoding,
     }
     if (stored_axes := reading.stored_axes) is not None:

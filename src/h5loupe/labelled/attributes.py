@@ -31,6 +31,12 @@ def text(value: Any) -> str | None:
     return found[0].strip() if len(found) == 1 else None
 
 
+def dimension_name(value: Any) -> str | None:
+    """Text that may also have to name a coordinate, which a DataTree looks up as a path."""
+    name = (text(value) or "").replace("/", "_")
+    return name if name.strip(".") else None
+
+
 def numbers(value: Any) -> tuple[int | float, ...]:
     """Also from text such as "0.5", "0,1" and "[0.4, 0.5]". Integers stay exact."""
     if words := " ".join(texts(value)).strip("[]() ").replace(",", " ").split():

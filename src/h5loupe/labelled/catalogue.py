@@ -1,5 +1,6 @@
 """A file's metadata for the length of one job, so that nothing is asked for twice."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from h5loupe.errors import CancelledError, ChangedError, Error
 from h5loupe.hdf5.records import NodeInfo, Storage
 from h5loupe.labelled.attributes import simplified
 from h5loupe.labelled.reading import Reading, stored_reading
-from h5loupe.reader.paths import join
+from h5loupe.reader.paths import join, parent
 from h5loupe.reader.store import Store
 
 Value = TypeVar("Value")
@@ -24,6 +25,7 @@ class Catalogue:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._infos: dict[str, NodeInfo] = {}
+        self._listings: dict[str, list[NodeInfo]] = {}
         self._attributes: dict[str, tuple[dict[str, Any], dict[str, Error]]] = {}
         self._storage: dict[str, Storage | None] = {}
         self._derived: dict[Hashable, Any] = {}
@@ -44,19 +46,37 @@ class Catalogue:
 
     def find(self, path: str) -> NodeInfo | None:
         """The object that an attribute names, if it exists and opens."""
+        if path not in self._infos and parent(path) in self._listings:
+            return None
         (info,) = self.describe_many([path])
         return None if info.kind == "broken" else info
 
     def members(self, group: str, limit: int | None = None) -> list[NodeInfo]:
+        """In h5py's order; or of a group with more than `limit`, those cheapest to reach."""
         count = self.describe(group).child_count
-        some = limit if limit is not None and count > limit else None
-        names = self.remember(("names", group, some), lambda: self._names(group, some, count))
-        return self.describe_many([join(group, name) for name in names])
+        if limit is not None and count > limit:
+            names = self.remember((group, limit), lambda: self.store.names(group, limit))
+            return self.describe_many([join(group, name) for name in names])
+        if group not in self._listings:
+            names = self.store.names(group) if count else ()
+            self._listings[group] = self.describe_many([join(group, name) for name in names])
+        return self._listings[group]
+
+    def load_tree(self, root: str) -> None:
+        """Everything below `root` in a few requests, where group by group would take many."""
+        members = defaultdict(list)
+        for info in self.store.walk(root):
+            self._infos[info.path] = info
+            members[parent(info.path)].append(info)
+        self._listings.update(members)
+        infos = list(self._infos.values())
+        self.load_attributes(infos)
+        self.load_storage(infos)
 
     def attributes(self, path: str) -> dict[str, Any]:
         """The readable ones; none of an object that does not exist. Not to be changed."""
         if path not in self._attributes:
-            self.load_attributes(self.describe_many([path]))
+            self.load_attributes([self.find(path) or NodeInfo(path, "broken")])
         return self._attributes[path][0]
 
     def attribute_errors(self, path: str) -> dict[str, Error]:
@@ -106,6 +126,3 @@ class Catalogue:
         """An attribute with a null dataspace, which is how netCDF writes an empty one."""
         stored = self.store.attribute_type(path, name)
         return "" if stored.kind == "string" else np.empty(0, stored.numpy)
-
-    def _names(self, group: str, limit: int | None, count: int) -> tuple[str, ...]:
-        return self.store.names(group, limit) if count else ()

@@ -1,6 +1,6 @@
 """xarray's own CF decoding, applied so that a bad attribute costs only its own effect."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import xarray as xr
 from xarray.conventions import decode_cf_variables
 
 from h5loupe.errors import CancelledError
-from h5loupe.labelled.attributes import number, numbers, texts
+from h5loupe.labelled.attributes import number, numbers, text
 
 FILLS = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset")
@@ -35,12 +35,15 @@ def decode_cf(
     stand_ins = {name: _stand_in(variable) for name, variable in spared.items()}
     withheld = {name: _unusable(v) for name, v in variables.items() if name not in spared}
     try:
-        decoded, attrs, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
+        decoded, left, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
     except Exception:  # xarray raises whatever the attribute happens to cause
         decode_cf_variables({"options": xr.Variable((), 0)}, {}, **options)  # the caller's fault
         for name in withheld:
             withheld[name] |= _failing(name, variables[name], options)
-        decoded, attrs, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
+        for name in withheld:  # bounds would inherit the units that they have just failed on
+            if "units" in withheld.get(text(variables[name].attrs.get("bounds")), ()):
+                withheld[name] |= _withhold(variables[name], ["bounds"])
+        decoded, left, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
     for name, unused in withheld.items():
         decoded[name].attrs.update(unused)
         if "h5loupe_source" not in decoded[name].encoding:  # lost when strings get their width
@@ -48,7 +51,7 @@ def decode_cf(
     for name, variable in spared.items():
         if "coordinates" in decoded[name].encoding:
             variable.encoding |= _withhold(variable, ("coordinates",))
-    return {**decoded, **spared}, dict(attrs), coords
+    return {**decoded, **spared}, dict(left), coords
 
 
 def _has_coding(variable: xr.Variable) -> bool:
@@ -66,7 +69,7 @@ def _stand_in(variable: xr.Variable) -> xr.Variable:
     return xr.Variable(variable.dims, np.empty((0,) * variable.ndim), attrs)
 
 
-def _withhold(variable: xr.Variable, names: tuple[str, ...]) -> dict[str, Any]:
+def _withhold(variable: xr.Variable, names: Iterable[str]) -> dict[str, Any]:
     return {name: variable.attrs.pop(name) for name in names if name in variable.attrs}
 
 
@@ -75,28 +78,49 @@ def _report(variable: xr.Variable, problem: str) -> None:
 
 
 def _unusable(variable: xr.Variable) -> dict[str, Any]:
-    """Take out what would fail, or mislead, only once values are read. Numbers in text count."""
-    attrs, kind = variable.attrs, variable.dtype.kind
-    withheld = {} if kind == "S" else _withhold(variable, ("_Encoding",))
-    if kind not in "iufc":
-        fills = () if _is_netcdf_text(variable) else FILLS
-        return withheld | _withhold(variable, PACKING + fills)
-    for name in FILLS:
-        if name in attrs and np.asarray(attrs[name]).dtype.kind not in "iufc":
-            if values := numbers(attrs[name]):
-                attrs[name] = np.array(values, variable.dtype if kind == "f" else None).squeeze()[
-                    ()
-                ]
-            else:
-                withheld |= _withhold(variable, (name,))
+    """Take out what would fail, or mislead, only once values are read."""
+    kind = variable.dtype.kind
+    unfit = [] if kind == "S" else ["_Encoding"]
+    if kind not in "iuf":
+        unfit += _TIME
+    if kind not in "iu" and (kind != "f" or text(variable.attrs.get("dtype")) == "bool"):
+        unfit += ["dtype"]
+    if kind in "iufc":
+        unfit += _settle_fills(variable) + _settle_packing(variable)
+    else:
+        unfit += PACKING if _is_netcdf_text(variable) else PACKING + FILLS
+    return _withhold(variable, unfit)
+
+
+def _settle_fills(variable: xr.Variable) -> list[str]:
+    """Make fill values comparable with the data, and name those that cannot be."""
+    attrs, unfit = variable.attrs, []
+    for name in [name for name in FILLS if name in attrs]:
+        fill = np.asarray(attrs[name])
+        if fill.dtype.kind not in "iufc":
+            if not numbers(fill):
+                unfit.append(name)
                 _report(variable, f"Nothing is masked by @{name}: it is not a number.")
-    for name in PACKING:
-        if name in attrs and number(attrs[name]) is None:
-            withheld |= _withhold(variable, PACKING)
-            _report(variable, f"Values are not unpacked: @{name} is not one number.")
-        elif texts(attrs.get(name)):
-            attrs[name] = np.float64(number(attrs[name]))
-    return withheld
+                continue
+            attrs[name] = np.array(numbers(fill)).squeeze()[()]
+        if variable.dtype.kind == "f" and not variable.encoding["h5loupe_is_netcdf"]:
+            # h5py stores a Python float as float64, which no float32 value would equal.
+            with np.errstate(over="ignore"):
+                attrs[name] = np.real(attrs[name]).astype(variable.dtype)
+    return unfit
+
+
+def _settle_packing(variable: xr.Variable) -> list[str]:
+    """Make the factors floats: xarray unpacks into their type, and would truncate or overflow."""
+    attrs = variable.attrs
+    factors = {name: number(attrs[name]) for name in PACKING if name in attrs}
+    if None in factors.values():
+        _report(variable, "Values are not unpacked: @scale_factor or @add_offset is not a number.")
+        return list(PACKING)
+    for name, factor in factors.items():
+        if not isinstance(attrs[name], np.floating):
+            attrs[name] = np.float64(factor)
+    return []
 
 
 def _failing(name: Hashable, variable: xr.Variable, options: dict[str, Any]) -> dict[str, Any]:

@@ -57,13 +57,17 @@ class Opener:
         self._interpreted: dict[str, Reading] = {}
 
     def dataset(self, group: str) -> xr.Dataset:
-        return self._open(_Place(self._group(group)))[0]
+        dataset = self._open(_Place(self._group(group)))[0]
+        self._expect_loading()
+        return dataset
 
     def groups(self, group: str, *, as_tree: bool) -> dict[str, xr.Dataset]:
         """By path from `group`. In a tree, children fit the dimensions of their ancestors."""
         datasets = {}
         visits: Counter[Hashable] = Counter()
         waiting = [_Place(self._group(group))]
+        if not any(self._file.find(join(group, name)) for name in hidden_names(group)):
+            self._file.load_tree(group)
         while waiting:
             place = waiting.pop()
             info = place.info
@@ -84,7 +88,12 @@ class Opener:
                     continue
                 passed_on = dimensions if as_tree else {}
                 waiting += reversed(_children(place, subgroups, datasets[place.key], passed_on))
+        self._expect_loading()
         return datasets
+
+    def _expect_loading(self) -> None:
+        """`load()` reads the variables in order, so the store can look them up in batches."""
+        self._store.read_ahead.expect(list(self._interpreted))
 
     def _group(self, path: str) -> NodeInfo:
         info = self._file.describe(path)
@@ -110,7 +119,7 @@ class Opener:
             variables, attrs, named = decode_cf(variables, attrs, **self._cf_options)
             coords |= named
         for variable in variables.values():
-            warn_of_problems(variable.encoding["h5loupe_source"][1], variable)
+            warn_of_problems(variable.encoding["h5loupe_source"].path, variable)
             _merge_chunks(variable)
         coords |= {name for name, variable in variables.items() if variable.dims == (name,)}
         dataset = xr.Dataset(

@@ -103,6 +103,9 @@ def _appeal(info: NodeInfo) -> float:
     elif info.type.kind == "reference":
         score -= 2
     path = info.path.lower()
+    # PyTables keeps indexes, which dwarf their tables, in groups such as _i_table.
+    score -= path.count("/") / 2 + 20 * ("/_" in path)
+    score += 2 * (info.name.lower() in ("data", "images", "x") and len(shape) > 1)
     return score + 2 * bool(_MAIN_NAMES.search(path)) - 4 * bool(_SIDE_NAMES.search(path))
 
 

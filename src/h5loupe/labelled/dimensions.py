@@ -59,7 +59,7 @@ def _adopt_coordinates(members: list[Reading]) -> list[Reading]:
                 continue
             labels = tuple(owner.labels[axis] for axis in coord.axes)
             is_free = not any(member.labels) or (is_index(member) and member.name not in in_use)
-            if is_free and all(labels):
+            if is_free and all(labels) and len(labels) == len(member.shape):
                 indexes = tuple(
                     replace(index, axes=(coord.axes.index(axis),))
                     for axis, index in owner.indexes.items()

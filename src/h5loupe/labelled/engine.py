@@ -79,7 +79,11 @@ def _opener(
         )
     if not isinstance(group, str | None):
         raise ArgumentError(f"group must be a path such as '/entry', not {group!r}.")
-    store = Store(target, allow=allow, encoding=encoding, storage_options=storage_options)
+    if isinstance(store := getattr(target, "store", None), Store):  # from h5loupe.open
+        start = target.path
+    else:
+        store = Store(target, allow=allow, encoding=encoding, storage_options=storage_options)
+        start = store.start
     dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables or ()
     opener = Opener(store, decode=decode, dropped=dropped, cf_options=cf_options)
-    return opener, join(store.start, group or ".")
+    return opener, join(start, group or ".")

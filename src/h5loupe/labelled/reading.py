@@ -71,7 +71,7 @@ class Reading:
         """The stored axis behind each one, if the values are the stored ones up to that order."""
         read, order = self.read, tuple(range(len(self.shape)))
         if isinstance(read, _Transposed):
-            read, order = read.read, read.order
+            order, read = read.order, read.read
         return order if isinstance(read, _Stored) and not self.type.shape else None
 
     def whole(self) -> np.ndarray:

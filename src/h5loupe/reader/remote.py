@@ -211,6 +211,11 @@ class RemoteSource:
                 f"Access to {where} was refused ({said}). Check the credentials in "
                 "storage_options, and whether a signed URL has expired."
             )
+        if type(cause).__name__ == "NoCredentialsError":
+            return AccessError(
+                f"No credentials were found for {where}. Give them in storage_options, "
+                'or for public data pass storage_options={"anon": True}.'
+            )
         if status in (404, 410) or isinstance(cause, FileNotFoundError):
             return MissingFileError(f"There is no such file: {where} was not found. Check the URL.")
         if isinstance(cause, IsADirectoryError):

@@ -2,7 +2,7 @@
 
 import json
 
-from h5loupe.labelled.attributes import text, texts
+from h5loupe.labelled.attributes import dimension_name, text, texts
 from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.conventions.base import Convention, MalformedError
 from h5loupe.labelled.reading import Reading
@@ -21,4 +21,4 @@ class Axistags(Convention):
             raise MalformedError("@axistags is not JSON with a key for each axis.") from None
         if len(keys) != len(reading.shape):
             raise MalformedError(f"@axistags names {len(keys)} of {len(reading.shape)} axes.")
-        return reading.named([None if key == "?" else key for key in keys])
+        return reading.named([None if key == "?" else dimension_name(key) for key in keys])

@@ -20,6 +20,7 @@ from h5loupe.reader.store import Store
 _OTHER_NUMPY_NAMES = {"double": "f8", "single": "f4", "logical": "?", "canonical empty": "f8"}
 _CHARACTER_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _OBJECT = np.dtype(object)
+_CELL = DataType("opaque", 8, tag="MATLAB cell")
 
 
 class Matlab(Convention):
@@ -43,7 +44,7 @@ class Matlab(Convention):
         if reading.dtype.names == ("real", "imag"):  # integers: floats arrive as complex
             return _converted(reading, np.dtype(complex))
         if reading.type.kind == "reference":
-            reading = replace(reading, read=_Cells(reading.read, file.store))
+            reading = replace(reading, read=_Cells(reading.read, file.store), type=_CELL)
             return reading.noting("Each cell holds the value that its reference points to.")
         return reading
 

@@ -193,6 +193,8 @@ def _resized(reading: Reading, shape: tuple[int, ...]) -> Reading:
         return replace(reading, shape=shape)
     default = "" if reading.type.kind == "string" else _DEFAULT_FILLS.get(reading.dtype.str[1:], 0)
     fill = (items(reading.attrs.get("_FillValue")) or [default])[0]
+    if reading.type.kind == "string":
+        fill = str(fill)
     try:
         np.array(fill, reading.dtype)
     except (TypeError, ValueError, OverflowError):

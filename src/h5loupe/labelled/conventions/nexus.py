@@ -40,7 +40,7 @@ class Nexus(Convention):
 
     def default_path(self, file: Catalogue, group: str) -> str | None:
         """Follow @default, and where the chain ends look for the nearest NXdata group."""
-        seen = set()
+        seen: set[str] = set()
         while group not in seen and len(seen) < _SEARCHED_GROUPS:
             seen.add(group)
             name = text(file.attributes(group).get("default"))
@@ -50,7 +50,7 @@ class Nexus(Convention):
             if target.kind == "dataset":
                 return target.path
             group = target.path
-        return _nearest_signal(file, group) or (group if len(seen) > 1 else None)
+        return _nearest_signal(file, group)
 
 
 def _is_signal(attrs: Mapping[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from h5loupe.labelled.attributes import items, text, texts
+from h5loupe.labelled.attributes import dimension_name, items, text, texts
 from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.conventions.base import Convention, MalformedError
 from h5loupe.labelled.reading import Coordinate, Reading
@@ -21,7 +21,7 @@ class DimensionScales(Convention):
         if reading.is_netcdf or not (is_scale(attrs) or attrs.keys() & _BOOKKEEPING):
             return reading
         rank = len(reading.shape)
-        labels = [text(label) or None for label in items(attrs.get("DIMENSION_LABELS"))]
+        labels = [dimension_name(label) for label in items(attrs.get("DIMENSION_LABELS"))]
         if len(labels) > rank:
             raise MalformedError(f"it has {len(labels)} dimension labels for {rank} axes.")
         labels += [None] * (rank - len(labels))
