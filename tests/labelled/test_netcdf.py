@@ -1,5 +1,6 @@
 """netCDF-4 files open exactly as they do with xarray's netCDF4 engine."""
 
+import h5py
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -169,6 +170,15 @@ def test_a_variable_finds_the_coordinate_of_an_outer_dimension(path):
 def test_a_repeated_dimension_gets_a_second_name(path):
     odd_names(path)
     assert h5loupe.open(path)["covariance"].to_xarray().dims == ("z", "z_2")
+
+
+def test_a_dataset_added_by_h5py_takes_no_values_from_a_placeholder(path):
+    user_types(path)
+    with h5py.File(path, "a") as f:
+        f.create_dataset("added", data=np.ones((3, 2))).dims[0].attach_scale(f["n"])
+    with pytest.warns(UserWarning, match="Not read as netCDF"):
+        array = h5loupe.open(path)["added"].to_xarray()
+    assert (array.dims, list(array.coords)) == (("n", "dim_1_2"), [])
 
 
 def test_stored_values_stay_available(path):

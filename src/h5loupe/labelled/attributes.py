@@ -27,7 +27,7 @@ def texts(value: Any) -> tuple[str, ...]:
 
 
 def text(value: Any) -> str | None:
-    found = texts(value)
+    found = () if value is None else texts(value)
     return found[0].strip() if len(found) == 1 else None
 
 

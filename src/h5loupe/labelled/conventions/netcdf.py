@@ -1,23 +1,21 @@
 """netCDF-4: dimension scales, with placeholders, shared unlimited lengths and character arrays."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from h5loupe.labelled.attributes import items, number, numbers, text
+from h5loupe.labelled.attributes import items, number, numbers
 from h5loupe.labelled.catalogue import Catalogue
 from h5loupe.labelled.conventions.base import Convention, MalformedError
-from h5loupe.labelled.conventions.scales import attached_scales, is_scale
+from h5loupe.labelled.conventions.scales import attached_scales, is_placeholder, is_scale
 from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions
 from h5loupe.reader.paths import parent
 
 _FILE_MARKS = ("_NCProperties", "_nc3_strict")
 _VARIABLE_MARKS = ("_Netcdf4Dimid", "_Netcdf4Coordinates")
 _BOOKKEEPING = (*_VARIABLE_MARKS, "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST")
-_PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable"
 _NOT_A_COORDINATE = "_nc4_non_coord_"
 
 _SEARCHED_MEMBERS = 5000
@@ -44,7 +42,8 @@ class Netcdf(Convention):
     def label(self, file: Catalogue, reading: Reading) -> Reading:
         if not _is_variable(file, reading):
             return reading
-        if _is_placeholder(reading.attrs):
+        if is_placeholder(reading.attrs):
+            reading = reading.noting("This only declares a netCDF dimension: it has no values.")
             return replace(reading, is_netcdf=True, is_placeholder=True)
         scales = [file.reading(path) for path in _dimensions(file, reading)]
         unlimited = {
@@ -55,7 +54,7 @@ class Netcdf(Convention):
             if scale.shape[0] != length and axis not in unlimited:
                 raise MalformedError(f"axis {axis} is not as long as its dimension {scale.path}.")
             rank = len(scale.shape) - (_holds_characters(scale) and len(scale.shape) == 2)
-            if rank == 1 and not _is_placeholder(scale.attrs):
+            if rank == 1 and not is_placeholder(scale.attrs):
                 coords.append(
                     Coordinate(scale.name, _coordinate(file, scale.path, length), (axis,))
                 )
@@ -91,7 +90,7 @@ class Netcdf(Convention):
 
 def _is_variable(file: Catalogue, reading: Reading) -> bool:
     attrs = reading.attrs
-    if attrs.keys() & _VARIABLE_MARKS or _is_placeholder(attrs):
+    if attrs.keys() & _VARIABLE_MARKS or is_placeholder(attrs):
         return True
     if reading.shape and not (is_scale(attrs) or "DIMENSION_LIST" in attrs):
         return False
@@ -100,11 +99,7 @@ def _is_variable(file: Catalogue, reading: Reading) -> bool:
     # Before version 4.4.1 the library marked only the dimensions.
     scales = [path for paths in attached_scales(reading) for path in paths if isinstance(path, str)]
     neighbours = (file.attributes(path) for path in scales)
-    return any(other.keys() & _VARIABLE_MARKS or _is_placeholder(other) for other in neighbours)
-
-
-def _is_placeholder(attrs: Mapping[str, Any]) -> bool:
-    return (text(attrs.get("NAME")) or "").startswith(_PLACEHOLDER)
+    return any(other.keys() & _VARIABLE_MARKS or is_placeholder(other) for other in neighbours)
 
 
 def _is_unlimited(file: Catalogue, scale: Reading) -> bool:

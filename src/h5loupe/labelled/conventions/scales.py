@@ -10,6 +10,7 @@ from h5loupe.labelled.conventions.base import Convention, MalformedError
 from h5loupe.labelled.reading import Coordinate, Reading
 from h5loupe.reader.paths import join, parent
 
+_PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable"
 _BOOKKEEPING = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST")
 
 
@@ -40,6 +41,11 @@ def is_scale(attrs: Mapping[str, Any]) -> bool:
     return text(attrs.get("CLASS")) == "DIMENSION_SCALE"
 
 
+def is_placeholder(attrs: Mapping[str, Any]) -> bool:
+    """Whether this scale is how netCDF declares a dimension that has no coordinate."""
+    return (text(attrs.get("NAME")) or "").startswith(_PLACEHOLDER)
+
+
 def attached_scales(reading: Reading) -> list[list[Any]]:
     """For each axis, the paths of its scales. A reference that leads nowhere is not text."""
     rank = len(reading.shape)
@@ -63,6 +69,8 @@ def _label_axis(
         info = file.find(path) if isinstance(path, str) else None
         if info is None or info.shape is None:
             reading = reading.reporting(f"A dimension scale of axis {axis} no longer exists.")
+        elif is_placeholder(file.attributes(path)):
+            label = label or info.name
         elif (scale := file.reading(path)).shape != (length,):
             reading = reading.reporting(
                 f"The scale {path} has shape {scale.shape}, but axis {axis} has length {length}."
