@@ -99,6 +99,9 @@ def serve(folder):
     token = secrets.token_hex(16)
     environment = {**os.environ, **{name: str(place) for name, place in places.items()}}
     environment["JUPYTER_TOKEN"] = token
+    # So that cells can import the tests' own helpers.
+    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={root}"]
     command += ["--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly"]

@@ -5,15 +5,13 @@ import threading
 import h5py
 import numpy as np
 import pytest
-import xarray as xr
 from numpy.testing import assert_array_equal
 
 import h5loupe
-from h5loupe.labelled.lazy import lazy_variable
-from h5loupe.reader.cancellation import checkpoint
 from h5loupe.state.frames import Viewport
 from h5loupe.state.session import Session
 from h5loupe.state.view_state import Change
+from tests.state.slow import Slow
 
 PATIENCE = 60
 
@@ -131,26 +129,6 @@ def test_one_click_allows_the_folder_that_a_link_needs(opened, file, tmp_path):
     exec(session.code, names)
     assert session.error is None
     assert_array_equal(names["data"], frames(5)[2])
-
-
-class Slow:
-    """Frames that record their reading, and of which those in `held` do not come."""
-
-    def __init__(self, *held):
-        self.held, self.read = set(held), []
-        self.started = {index: threading.Event() for index in range(9)}
-        variable = lazy_variable("zyx", (9, 300, 300), np.dtype("f8"), self)
-        self.array = xr.DataArray(variable, name="x")
-
-    def __call__(self, key):
-        indices = np.arange(9)[key[0]]
-        for index in indices:
-            self.started[index].set()
-        while self.held & set(indices):
-            checkpoint()
-            threading.Event().wait(0.005)
-        self.read += indices.tolist()
-        return np.ones([len(np.arange(300)[part]) for part in (indices, *key[1:])])
 
 
 def test_a_slow_frame_shows_progress_and_can_be_cancelled_and_retried(opened):

@@ -143,7 +143,7 @@ def test_a_broken_link_is_shown_as_its_error(explore, file):
 
 def test_choices_stay_with_their_dataset(explore, file):
     ex = explore(file, "/stack", "3, :100", view="table")
-    ex.picked = [4, 1]
+    ex.picked = np.array([4, 1])
     ex.path = "/group/signal"
     assert (ex.selection, ex.view, ex.picked) == (":", "line", [])
     ex.path = "/stack"

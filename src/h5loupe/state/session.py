@@ -264,7 +264,11 @@ class Session:
             return True  # A listener would wait for itself.
         self.motion.play(None)
         self.intend(lambda: None)
-        return self.scheduler.wait(timeout)
+        try:
+            return self.scheduler.wait(timeout)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
 
     def close(self) -> None:
         self._listeners.clear()

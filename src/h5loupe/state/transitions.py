@@ -123,6 +123,8 @@ def _selected(subjects: Subjects, showing: Showing, text: str, *, keep_view: boo
         candidate = _in_view(showing, view)
         if view.array(showing.subject) is showing.array and view.accepts(candidate):
             return candidate
+    if showing.array is not None and showing.array.size and not showing.data.size:
+        raise SelectionError(f"{text!r} selects nothing of the shape {showing.shape}.")
     return _with_axes(showing, current.open(showing))
 
 

@@ -1,7 +1,6 @@
 """Stock ipywidgets for the controls that the state declares."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import ipywidgets as widgets
@@ -18,27 +17,30 @@ _LONGEST_LABEL = 60
 class Row:
     """Keeps a box's widgets in step with a list of controls. A widget lasts as long as its name."""
 
-    def __init__(self, kit: Kit, session: Session, css: str, *first: widgets.Widget) -> None:
+    def __init__(self, kit: Kit, session: Session, css: str) -> None:
         self._kit = kit
         self._session = session
         self._css = css
-        self._first = first
         self._bound: dict[tuple[type, str, str], _Bound] = {}
         self.box: widgets.Box | None = None
 
-    def show(self, declared: Sequence[controls.Control], *last: widgets.Widget) -> widgets.Box:
+    def show(self, *items: controls.Control | widgets.Widget) -> widgets.Box:
         before, self._bound = self._bound, {}
-        for control in declared:
+        children = []
+        for control in items:
+            if not isinstance(control, controls.Control):
+                children.append(control)
+                continue
             key = type(control), control.name, control.label
             if key in before:
                 self._bound[key] = before.pop(key)
                 self._bound[key].update(control)
             else:
                 self._bound[key] = _KINDS[type(control)](self._kit, self._session, control)
-        children = (*self._first, *(bound.widget for bound in self._bound.values()), *last)
+            children.append(self._bound[key].widget)
         if self.box is None:
             self.box = self._kit.make(widgets.Box, self._css, children=children)
-        self._kit.write(self.box, children=children)
+        self._kit.write(self.box, children=tuple(children))
         for gone in before.values():
             self._kit.discard(gone.widget)
         return self.box
@@ -204,7 +206,7 @@ def _text(text: str) -> str:
 def _number(text: str) -> int | float | None:
     if not text.strip():
         return None
-    number = int(text) if text.strip().lstrip("+-").isdigit() else float(text)
-    if isinstance(number, float) and not math.isfinite(number):
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError
-    return number
+    return int(text) if text.strip().lstrip("+-").isdigit() and abs(number) < 2**63 else number

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import ipywidgets as widgets
+import numpy as np
 import traitlets
 
 from h5loupe.errors import ArgumentError
@@ -37,7 +38,7 @@ def explore(
     allow: Sequence[str | os.PathLike[str]] = (),
     encoding: str = "utf-8",
     storage_options: Mapping[str, Any] | None = None,
-    height: int | Literal["fill"] = 620,
+    height: int | Literal["fill"] = 640,
 ) -> Explorer:
     """Show a file, opened on the dataset that it declares or on the likeliest one.
 
@@ -70,7 +71,7 @@ class _Text(_Steering, traitlets.Unicode[str, str]):
 
 
 class _Indices(_Steering, traitlets.List[int]):
-    pass
+    _cast_types = (tuple, range, np.ndarray)
 
 
 class Explorer(widgets.Box):

@@ -34,9 +34,9 @@ class Workspace:
         )
         kit.on_input(self._tabs, lambda view: session.submit(Change(view=view)))
         kit.on_input(self._slice, lambda text: session.submit(Change(selection=text)))
-        self._tools = Row(kit, session, "h5-row h5-tools", self._tabs)
+        self._tools = Row(kit, session, "h5-row h5-tools")
         self._sliders = Row(kit, session, "h5-sliders")
-        self._slicing = Row(kit, session, "h5-row h5-slicing", self._slice)
+        self._slicing = Row(kit, session, "h5-row h5-slicing")
         self._remarks = kit.make(widgets.HTML, "h5-remarks")
         self._stage = kit.make(widgets.Box, "h5-stage")
         self._status = kit.make(widgets.HTML, "h5-status")
@@ -53,28 +53,27 @@ class Workspace:
         if self._session.settled:
             kit.write(self._slice, value=printable(screen.state.selection))
 
-        def folded(control: Control) -> bool:
-            return control.rare and control.name not in screen.state.settings
-
-        tools = [tool for tool in screen.tools if not folded(tool)]
-        rare = [tool for tool in screen.tools if folded(tool)]
         kit.write(self._more, description="Less" if self._unfolded else "More")
-        top = self._tools.show(
-            sorted(screen.tools, key=lambda tool: tool.rare) if self._unfolded else tools,
-            *([self._more] if rare else []),
-        )
         kit.write(self._remarks, value=_remarks(screen))
         kit.write(self._status, value=span(printable(screen.status)))
         self._notices.show(self._stage, self._pane(screen))
-        bottom = self._sliders.show(screen.sliders), self._slicing.show(screen.slicing)
         has_values = screen.showing is not None and screen.showing.array is not None
+        slice_box = [self._slice] if has_values else []
         return (
-            top,
+            self._tools.show(self._tabs, *self._visible_tools(screen)),
             self._remarks,
             self._stage,
-            *(bottom if has_values else bottom[:1]),
-            self._status,
+            self._sliders.show(*screen.sliders),
+            self._slicing.show(*slice_box, *screen.slicing, self._status),
         )
+
+    def _visible_tools(self, screen: Screen) -> list[Control | widgets.Widget]:
+        """Rare ones come last, and only when they are unfolded or in use."""
+        tools = sorted(screen.tools, key=lambda tool: tool.rare)
+        usual = [tool for tool in tools if not tool.rare or tool.name in screen.state.settings]
+        if len(usual) == len(tools):
+            return [*tools]
+        return [*(tools if self._unfolded else usual), self._more]
 
     def _pane(self, screen: Screen) -> widgets.Widget | None:
         if screen.view is None:

@@ -46,7 +46,8 @@ class View(ABC):
 
     def open(self, showing: Showing) -> Axes:
         """The nearest axes that the view would open with. A new subject comes with all kept."""
-        axes = list(showing.axes)
+        pairs = zip(showing.axes, showing.shape, strict=True)
+        axes = [i if isinstance(i, int) or i else range(length) for i, length in pairs]
         kept = sorted(showing.kept)
         surplus = len(kept) - len(self.roles)
         # Axes of length 1 give way first, then the leading ones.

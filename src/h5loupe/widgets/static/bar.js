@@ -33,6 +33,14 @@ function describe(root) {
   }
 }
 
+/** Notebook sees keys before we do, and its `:focus` shortcuts heed only the focused element. */
+function keepKeys(root) {
+  const suppress = (element) => (element.dataset.lmSuppressShortcuts = "true");
+  suppress(root);
+  root.addEventListener("focusin", (event) => suppress(event.target));
+  root.addEventListener("keydown", (event) => event.stopPropagation());
+}
+
 function render({ model, el }) {
   const viewer = Math.random().toString(36).slice(2);
   const root = () => el.closest(".h5loupe");
@@ -74,8 +82,7 @@ function render({ model, el }) {
   const attached = new ResizeObserver(() => {
     if (!root()) return;
     attached.disconnect();
-    root().dataset.lmSuppressShortcuts = "true";
-    root().addEventListener("keydown", (event) => event.stopPropagation());
+    keepKeys(root());
     additions.observe(root(), { childList: true, attributeFilter: ["class"], subtree: true });
     describe(root());
   });
