@@ -225,6 +225,30 @@ def test_no_labels_rather_than_wrong_ones(opened):
     assert batch_of(array[::-1], None, labels=None).labels is None
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "is_mask"),
+    [
+        ("masks", photos(12, depth=1) > 99, True),
+        ("y", (photos(12, depth=1)[..., 0] // 99).astype("f4"), True),
+        ("y", photos(12), False),
+        ("masks", np.zeros((12, 9, 9), "u1"), False),
+    ],
+)
+def test_masks_are_told_from_target_pictures(opened, name, values, is_mask):
+    batch = batch_of(opened({"x": photos(12), name: values})["x"], None, masks=True)
+    assert (batch.masks is not None) == is_mask
+
+
+def test_unreadable_labels_cost_only_the_captions(tmp_path):
+    path = write(tmp_path / "set.h5", {"x": photos(12)})
+    with h5py.File(path, "a") as file:
+        labels = file.create_dataset("y", (12,), "u1", chunks=(12,), compression="gzip")
+        labels.id.write_direct_chunk((0,), b"junk")
+    np.testing.assert_array_equal(
+        h5loupe.grid(h5loupe.open(path)["x"]).array, h5loupe.grid(photos(12)).array
+    )
+
+
 def test_real_files(corpus):
     f = h5loupe.open(corpus / "catvnoncat/test_catvnoncat.h5")
     assert h5loupe.normalize(f["test_set_x"])[0, 0, 0].tolist() == [158, 104, 83]

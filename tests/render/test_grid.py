@@ -51,6 +51,17 @@ def test_colormap_masks_and_transparency():
     assert h5loupe.grid(np.zeros((1, 8, 8, 4), "u1"), tile=8).array.min() > 200
 
 
+def test_kernels_are_shown_about_zero(tmp_path):
+    weights = np.zeros((3, 3, 8, 4), "f4")
+    weights[0, :2, 0, 0] = 0.02, -0.02
+    picture = h5loupe.grid(
+        h5loupe.open(write(tmp_path / "a.h5", {"kernel": weights}))["kernel"], tile=3
+    )
+    assert_allclose(
+        picture.array[0, :3], colormaps["RdBu_r"]([1, 0, 0.5], bytes=True)[:, :3], atol=4
+    )
+
+
 def test_a_million_samples_give_one_page_that_says_so(tmp_path):
     with h5py.File(tmp_path / "many.h5", "w") as file:
         images = file.create_dataset("x", (10**6, 224, 224, 3), "u1", chunks=(1, 224, 224, 3))

@@ -11,7 +11,7 @@ from h5loupe.analysis.blocks import Progress
 from h5loupe.analysis.fingerprints import Fingerprints, fingerprints_of
 from h5loupe.labelled.images.batch import Batch
 
-Flags = Iterator[tuple[int, str]]
+Flags = Iterator[tuple[Any, str]]
 
 # How many times brighter than all the rest an image must be to count as on another scale.
 _GAP = 12
@@ -52,10 +52,10 @@ def _broken(found: Fingerprints) -> Flags:
     records = found.records
     for number, reason in found.undecodable.items():
         yield number, f"undecodable: {reason}"
-    for number in np.flatnonzero(records["nan"] + records["inf"]):
+    for number in np.flatnonzero(records["nan"] + records["inf"]).tolist():
         counts = ((records["nan"][number], "NaN"), (records["inf"][number], "infinite"))
         yield number, "non-finite: " + ", ".join(f"{n:,} {name}" for n, name in counts if n)
-    for number in np.flatnonzero(records["blank"] & (records["inf"] == 0)):
+    for number in np.flatnonzero(records["blank"] & (records["inf"] == 0)).tolist():
         low, high = records["low"][number], records["high"][number]
         yield number, f"blank: all {low:.4g}" if low == high else "blank: all one colour"
 

@@ -89,7 +89,8 @@ def _dask_array(array: Any) -> Any:
 def _map_dask_blocks(
     function: Callable[[NDArray[Any]], Result], array: Any, whole: Sequence[int]
 ) -> Iterator[tuple[Key, Result]]:
-    import dask
+    from dask.base import compute
+    from dask.delayed import delayed
 
     if any(array.numblocks[axis] > 1 for axis in whole):
         array = array.rechunk({axis: -1 if axis in whole else "auto" for axis in range(array.ndim)})
@@ -102,5 +103,5 @@ def _map_dask_blocks(
         for key, block in zip(itertools.product(*spans), array.to_delayed().flat, strict=True)
         if all(part.stop > part.start for part in key)
     ]
-    results = dask.compute(*(dask.delayed(function)(block) for _, block in blocks))
+    results = compute(*(delayed(function)(block) for _, block in blocks))
     yield from zip((key for key, _ in blocks), results, strict=True)

@@ -82,7 +82,7 @@ def grid(
     columns: int | None = None,
     tile: int | None = None,
     colormap: str | None = None,
-    mode: str = "auto",
+    mode: str | None = None,
     scope: str = "batch",
     layout: str | None = None,
     channels: Channels = None,
@@ -94,7 +94,8 @@ def grid(
     tile's longer side in pixels; by default the page fits a screen. Labels and class names are
     found beside a dataset unless given; `masks=True` finds masks too. `captions` is a text for
     each sample, True for indices even without labels, or False for none. `colormap` colours grey
-    images. The other options are those of `normalize`.
+    images. The other options are those of `normalize`; `mode` is "auto" by default, except for
+    convolution kernels and masks.
 
     >>> import h5loupe, numpy as np
     >>> h5loupe.grid(h5loupe.open(h5loupe.demo_file())["images"])
@@ -121,7 +122,7 @@ def grid(
         note = f"Samples {numbers[0]:,} to {numbers[-1]:,} of {count:,}"
     look = Look.for_batch(
         batch,
-        mode=None if mode == "auto" else mode,
+        mode=mode,
         scope=scope,
         channels=channels,
         bgr=bgr,
@@ -275,7 +276,7 @@ def _bad_colour(colour: Any, stack: np.ndarray) -> Sequence[int]:
     if stack.dtype == np.uint8:
         return BAD_COLOUR
     values = np.asarray(colour if np.iterable(colour) else [], object)
-    is_bytes = all(isinstance(value, Integral) and 0 <= value <= 255 for value in values.flat)
+    is_bytes = all(isinstance(value, Integral) and 0 <= int(value) <= 255 for value in values.flat)
     if isinstance(colour, np.ndarray):
         is_bytes = colour.dtype == np.uint8
     if values.ndim != 1 or not is_bytes or len(values) < stack.shape[-1]:

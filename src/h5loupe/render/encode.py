@@ -33,7 +33,7 @@ def png(pixels: Pixels) -> bytes:
     stripes = map_in_threads(partial(_filtered, rows, depth, step), range(0, height, step))
     checksum = 1
     for stripe in stripes:
-        checksum = imagecodecs.deflate_adler32(stripe, checksum)
+        checksum = imagecodecs.deflate_adler32(stripe.tobytes(), checksum)
     header = struct.pack(">IIBBxxx", width, height, 8, _COLOUR_TYPES[depth])
     last_block = b"\x03\x00" + checksum.to_bytes(4)
     stream = b"".join([b"\x78\x01", *map_in_threads(_compressed, stripes), last_block])

@@ -75,10 +75,13 @@ class Look:
 
     @staticmethod
     def for_batch(batch: Batch, **choices: Any) -> "Look":
-        """The same, but the weights of a convolution are shown about zero."""
-        if batch.is_kernel and choices.get("mode") is None:
-            choices["mode"] = "symmetric"
-        return Look.for_array(batch.array, **choices)
+        """The same, but weights are shown about zero, and the few values of masks spread out."""
+        usual: dict[str, Any] = {"mode": "minmax"} if batch.is_mask else {}
+        if batch.is_kernel and batch.image_shape:
+            channel = None if batch.image_shape[2] in (1, 3) else 0
+            usual = {"mode": "symmetric", "colormap": "RdBu_r", "channels": channel}
+        given = {name: value for name, value in choices.items() if value is not None}
+        return Look.for_array(batch.array, **usual | given)
 
 
 class Levels(NamedTuple):
@@ -107,7 +110,7 @@ def _choose(stack: NDArray[Any], channels: Channels) -> NDArray[Any]:
     depth = stack.shape[-1]
     if channels is None or channels == COMPOSITE:
         return stack
-    wanted = channels if isinstance(channels, tuple | list) else (channels,)
+    wanted: Any = channels if isinstance(channels, tuple | list) else (channels,)
     if len(wanted) not in (1, 3) or not all(
         isinstance(channel, Integral) and -depth <= int(channel) < depth for channel in wanted
     ):
@@ -211,10 +214,10 @@ def _convert(stack: NDArray[Any], look: Look, shared: Exposure | None) -> Levels
         values = real_numbers(stack)
         depth = 3 if _has_alpha(stack, look) else stack.shape[-1]
         exposure = shared or _own_exposures(values[..., :depth], look)
-        pixels = np.empty(stack.shape, np.uint8)
-        finite = _stretch(values[..., :depth], exposure, pixels[..., :depth])
         if depth < stack.shape[-1]:
-            finite &= _stretch(values[..., 3:], _alpha_exposure(values[..., 3]), pixels[..., 3:])
+            exposure = _with_alpha(exposure, values[..., 3])
+        pixels = np.empty(stack.shape, np.uint8)
+        finite = _stretch(values, exposure, pixels)
         bad = None if finite else _bad(values)
     if _is_composite(stack, look):
         pixels = _composite(pixels)
@@ -254,12 +257,19 @@ def _stretch(values: NDArray[Any], exposure: Exposure, out: Pixels) -> bool:
     return bool(np.isfinite(low) and np.isfinite(high))
 
 
-def _alpha_exposure(alpha: NDArray[Any]) -> Exposure:
+def _with_alpha(colour: Exposure, alpha: NDArray[Any]) -> Exposure:
+    black, white = np.zeros((2, len(alpha), 1, 1, 4))
+    black[..., :3], white[..., :3] = colour.black, colour.white
+    white[..., 3:] = alpha_exposure(alpha).white
+    return Exposure(black, white)
+
+
+def alpha_exposure(alpha: NDArray[Any]) -> Exposure:
     """Opaque is the least of the usual full scales that holds an image's alpha."""
-    peaks = np.asarray(_extremes(alpha, (1, 2))[1], float).reshape(-1, 1, 1, 1)
-    scales = np.array([1, 255, 1023, 4095, 16383, 65535])
     if alpha.dtype == np.uint8:
         return Exposure(0, 255)
+    peaks = _extremes(np.ascontiguousarray(alpha), (1, 2))[1].astype(float).reshape(-1, 1, 1, 1)
+    scales = np.array([1, 255, 1023, 4095, 16383, 65535])
     fitting = scales[np.minimum(np.searchsorted(scales * 1.01, peaks), len(scales) - 1)]
     opaque = np.where((peaks > 1.01) & (peaks < 16), peaks, np.maximum(fitting, peaks))
     return Exposure(0, opaque)

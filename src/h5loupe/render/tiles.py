@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from h5loupe.analysis.numbers import real_numbers
 from h5loupe.analysis.stats import Stats, Sums, sum_block, summarise
-from h5loupe.errors import CancelledError, Error
 from h5loupe.labelled.images.batch import Batch
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.samples import Sample, Undecodable
 from h5loupe.reader.threads import map_in_threads
 from h5loupe.render.colour import LEVELS, bad_colour, category_colours, colormap_palette
@@ -47,7 +48,6 @@ class Page:
 
     @cached_property
     def stats(self) -> Stats:
-        """Of the values as stored, whether or not they were shrunk."""
         pairs = [p for p in zip(self._sums, self.samples, strict=True) if _is_array(p[1])]
         return summarise(sums or sum_block(np.asarray(sample)) for sums, sample in pairs)
 
@@ -59,20 +59,24 @@ class Tile:
     problem: str = ""
 
 
-def read_page(batch: Batch, numbers: Sequence[int], side: int) -> Page:
-    """Read samples for tiles of at most `side` pixels, a few at a time if they are large."""
+def read_page(batch: Batch, numbers: Sequence[int], side: int, measured: bool = False) -> Page:
+    """Read samples for tiles of at most `side` pixels, a few at a time if they are large.
+
+    `measured` takes the statistics of large samples before they are shrunk.
+    """
     shape = batch.image_shape
-    step = _SAMPLES_OF_UNKNOWN_SIZE
-    if shape:
-        step = max(1, _READ_BYTES // max(1, math.prod(shape) * batch.array.dtype.itemsize))
+    largest = math.prod(shape) * batch.array.dtype.itemsize if shape else 0
+    shrink = partial(_shrunk, side=max(side, _KEPT_WHOLE), measured=measured)
     kept: list[tuple[Sample, Sums | None]] = []
     shapes: list[tuple[int, ...] | None] = []
     masks: list[NDArray[Any] | None] = []
-    for start in range(0, len(numbers), step):
-        some = numbers[start : start + step]
+    while len(kept) < len(numbers):
+        step = max(1, _READ_BYTES // largest) if largest else _SAMPLES_OF_UNKNOWN_SIZE
+        some = numbers[len(kept) : len(kept) + step]
         samples = batch.read(some)
+        largest = max(largest, *(getattr(sample, "nbytes", 0) for sample in samples))
         shapes += [getattr(sample, "shape", None) for sample in samples]
-        kept += [_shrunk(sample, max(side, _KEPT_WHOLE)) for sample in samples]
+        kept += map_in_threads(shrink, samples)
         masks += _read_masks(batch.masks, some, side)
     return Page([sample for sample, _ in kept], shapes, masks, [sums for _, sums in kept])
 
@@ -128,27 +132,26 @@ def _nearest(values: NDArray[Any], size: Size) -> NDArray[Any]:
     return values
 
 
-def _shrunk(sample: Sample, side: int) -> tuple[Sample, Sums | None]:
+def _shrunk(sample: Sample, side: int, measured: bool) -> tuple[Sample, Sums | None]:
     if isinstance(sample, Undecodable) or max(sample.shape[:2]) <= 2 * side:
         return sample, None
-    values = np.abs(sample) if sample.dtype.kind == "c" else sample
-    small = reduce_image(values, *fitted(sample.shape, side), "mean")
-    if sample.dtype.kind in "iu" and sample.itemsize <= 2:
-        small = np.rint(small).astype(sample.dtype)
-    return small, sum_block(sample)
+    size = fitted(sample.shape, side)
+    if sample.dtype == np.uint8 and sample.shape[2] == 3:
+        small = resized(sample, size)
+    else:
+        small = reduce_image(real_numbers(sample), *size, "mean")
+        if sample.dtype.kind in "iu" and sample.itemsize <= 2:
+            small = np.rint(small).astype(sample.dtype)
+    return small, sum_block(sample) if measured else None
 
 
 def _read_masks(masks: Batch | None, numbers: Sequence[int], side: int) -> list[Any]:
-    """A class for each pixel, 0 being the background. Images are worth seeing without it."""
-    try:
-        samples = masks.read(numbers) if masks is not None else [None] * len(numbers)
-    except CancelledError:
-        raise
-    except Error:
-        return [None] * len(numbers)
-    return [
-        _classes(sample, side) if isinstance(sample, np.ndarray) else None for sample in samples
-    ]
+    """A class for each pixel, 0 being the background."""
+    samples: Sequence[Sample | None] = [None] * len(numbers)
+    if masks is not None:
+        with if_readable():
+            samples = masks.read(numbers)
+    return [_classes(one, side) if isinstance(one, np.ndarray) else None for one in samples]
 
 
 def _classes(mask: NDArray[Any], side: int) -> NDArray[np.int64]:
@@ -165,7 +168,7 @@ def _classes(mask: NDArray[Any], side: int) -> NDArray[np.int64]:
 
 def mask_colours(classes: Any) -> Pixels:
     """The colour of each class other than 0."""
-    return category_colours(LEVELS - 1)[(np.asarray(classes) - 1) % (LEVELS - 1)]
+    return category_colours(LEVELS)[(np.asarray(classes) - 1) % LEVELS]
 
 
 def _draw(
@@ -202,10 +205,12 @@ def _overlaid(pixels: Pixels, classes: NDArray[Any], opacity: float) -> Pixels:
 
 
 def _over_chequers(pixels: Pixels) -> Pixels:
+    if pixels[..., 3].min() == 255:
+        return np.asarray(Image.fromarray(pixels).convert("RGB"))
     height, width, _ = pixels.shape
     square = max(1, max(height, width) // 8)
-    odd = (np.arange(height)[:, np.newaxis] // square + np.arange(width) // square) % 2
-    ground = Image.fromarray(np.where(odd, 204, 255).astype(np.uint8)).convert("RGBA")
+    odd = np.not_equal.outer(np.arange(height) // square % 2, np.arange(width) // square % 2)
+    ground = Image.fromarray(255 - odd * np.uint8(51)).convert("RGBA")
     return np.asarray(Image.alpha_composite(ground, Image.fromarray(pixels)))[..., :3]
 
 
@@ -214,7 +219,7 @@ def _marked(pictures: Sequence[Pixels], bad: Sequence[NDArray[np.bool_] | None])
     places = [
         np.zeros(pixels.shape[:2], bool)
         if where is None
-        else reduce_image(where[0], *pixels.shape[:2], "max")
+        else reduce_image(where[0], len(pixels), pixels.shape[1], "max")
         for pixels, where in zip(pictures, bad, strict=True)
     ]
     seen = [pixels[::4, ::4][~at[::4, ::4]] for pixels, at in zip(pictures, places, strict=True)]

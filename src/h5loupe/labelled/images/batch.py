@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from h5loupe.labelled.images import words
 from h5loupe.labelled.images.labels import Labels
 from h5loupe.labelled.images.layout import Layout
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.samples import Sample, sample_of
 from h5loupe.reader.threads import map_in_threads
 
@@ -32,6 +34,12 @@ class Batch:
         return self.layout.count(self.array.shape)
 
     @property
+    def is_mask(self) -> bool:
+        """Whether the images are themselves maps of classes, going by their name."""
+        said = words.words(str(getattr(self.array, "name", "")))
+        return self.array.dtype.kind in "iu" and bool(said & (words.MASK | words.LABEL))
+
+    @property
     def sample_shape(self) -> tuple[int, ...]:
         return tuple(self.array.shape[axis] for axis in self.layout.sample_axes)
 
@@ -51,8 +59,10 @@ class Batch:
         if self.labels is None or not len(numbers):
             return [self.names[number] if self.names else "" for number in numbers]
         sharing = len(self) // len(self.labels)
-        values = self.labels.values([number // sharing for number in numbers])
-        return [self.labels.text(value) for value in values]
+        with if_readable():
+            values = self.labels.values([number // sharing for number in numbers])
+            return [self.labels.text(value) for value in values]
+        return ["unreadable"] * len(numbers)
 
     def read(self, numbers: Sequence[int]) -> list[Sample]:
         """These samples, and no others."""

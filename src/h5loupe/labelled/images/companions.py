@@ -1,15 +1,14 @@
 """The labels, class names and masks that lie beside a dataset of images."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from h5loupe.errors import Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.attributes import numbers, texts
 from h5loupe.labelled.images import words
@@ -21,11 +20,13 @@ from h5loupe.labelled.images.labels import (
     per_sample,
 )
 from h5loupe.labelled.images.layout import Layout, mask_layout
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.reader.paths import join, parent
 from h5loupe.reader.store import Store
 
 _MOST_SIBLINGS = 200
 _MOST_CANDIDATES = 8
+_MOST_MASK_CLASSES = 40
 _LABEL_KINDS = ("integer", "float", "bool", "enum", "string")
 _NAMING_WORDS = frozenset(["class", "classname", "category", "categorie", "synset", "name"])
 _NAMING_ATTRIBUTES = ("class_names", "classes", "label_names", "categories", "names", "labels")
@@ -55,12 +56,13 @@ class Companions:
         for info in self._siblings:
             said = words.words(info.name) | words.words(parent(info.path))
             assert info.type is not None and info.shape is not None
-            whole = info.type.kind in ("integer", "bool", "enum")
-            if len(info.shape) < 3 or not said & (words.MASK | (words.LABEL if whole else set())):
+            is_numbers = info.type.numpy.kind in "biuf" and 0 not in info.shape
+            if len(info.shape) < 3 or not is_numbers or not said & (words.MASK | words.LABEL):
                 continue
-            with suppress(Error):
+            with if_readable():
                 array = self._array(info.path)
-                if layout := mask_layout(array.shape, samples, size):
+                layout = mask_layout(array.shape, samples, size)
+                if layout and (said & words.MASK or _holds_classes(array, layout)):
                     return array, layout
         return None
 
@@ -73,10 +75,7 @@ class Companions:
             aunts = [path for path in self._children(parent(group)) if path != group]
             kinds = words.LABEL | words.MASK
             paths += [join(aunt, name) for aunt in aunts if _words(aunt) & kinds][:_MOST_CANDIDATES]
-        try:
-            infos = self.store.describe_many([path for path in paths if path != self.path])
-        except Error:
-            return []
+        infos = self.store.describe_many([path for path in paths if path != self.path])
         split = words.split_of(name)
         usable = [
             info
@@ -86,10 +85,9 @@ class Companions:
         return sorted(usable, key=lambda info: -len(_words(info.path) & _words(self.path)))
 
     def _children(self, group: str) -> list[str]:
-        try:
+        with if_readable():
             return [join(group, name) for name in self.store.names(group, limit=_MOST_SIBLINGS)]
-        except Error:
-            return []
+        return []
 
     def _label_candidates(self, count: int) -> Iterator[tuple[bool, Labels]]:
         """Each with whether it clearly holds labels, as opposed to times or serial numbers."""
@@ -98,10 +96,11 @@ class Companions:
             for info in self._siblings
             if info.type and info.type.kind in _LABEL_KINDS and count in (info.shape or ())
             if sum(length > 1 for length in info.shape or ()) <= 2
+            if math.prod(info.shape or ()) <= count * MOST_CLASSES
         ]
         fitting.sort(key=lambda info: -self._label_rank(info))
         for info in fitting[:_MOST_CANDIDATES]:
-            with suppress(Error):
+            with if_readable():
                 if "DIMENSION_SCALE" in texts(self._attributes(info.path).get("CLASS")) and (
                     self._label_rank(info) < 2 or _words(info.path) == {"y"}
                 ):
@@ -110,8 +109,8 @@ class Companions:
                 if array is None or (array.ndim == 2 and not is_one_hot(array)):
                     continue
                 rank = self._label_rank(info)
-                clear = rank >= 2 or (rank == 1 and _repeats(array))
-                yield clear, Labels(array, info.path)
+                repeats = _repeats(array)
+                yield rank >= 2 or (rank == 1 and repeats), Labels(array, info.path)
 
     def _label_rank(self, info: NodeInfo) -> int:
         said = _words(info.path)
@@ -128,7 +127,7 @@ class Companions:
         """With the names of the classes, if the file has them."""
         if labels.array.dtype.kind not in "biuf":
             return labels
-        with suppress(Error):
+        with if_readable():
             if names := self._enum_names(labels.source):
                 return replace(labels, names=names)
             for source, listed in self._class_names(labels):
@@ -167,9 +166,9 @@ class Companions:
                 sorted(path for path in near if _words(path) & (_NAMING_WORDS | words.LABEL))
             )
             if info.type and info.type.kind == "string" and info.shape
-            if 1 < np.prod(info.shape) <= MOST_CLASSES
+            if 1 < math.prod(info.shape) <= MOST_CLASSES
             if not _words(info.path) & (words.BOOKKEEPING | words.IMAGE)
-            if np.prod(info.shape) != len(labels) or _words(info.path) >= {"class"}
+            if math.prod(info.shape) != len(labels) or _words(info.path) >= {"class"}
         ]
         # "fine_labels" goes with "fine_label_names", and a sibling comes before the root's child.
         return sorted(lists, key=lambda info: (-len(_words(info.path) & ours), -len(info.path)))
@@ -188,12 +187,21 @@ def _words(path: str) -> frozenset[str]:
     return words.words(path.rpartition("/")[2])
 
 
+def _holds_classes(array: Any, layout: Layout) -> bool:
+    """A target may as well be a picture, as in denoising."""
+    corner = tuple(slice(1 if letter == "N" else 256) for letter in layout.axes)
+    found = np.unique(np.asarray(array[corner]).astype(np.float64))
+    return len(found) <= _MOST_MASK_CLASSES and bool((found == np.rint(found)).all())
+
+
 def _repeats(array: Any) -> bool:
     """Classes recur, which serial numbers and measurements do not."""
+    if array.ndim == 2:
+        return True
     values = np.asarray(array[:256])
     if values.dtype.kind == "f" and (values[np.isfinite(values)] % 1).any():
-        return values.ndim == 2
-    return values.ndim == 2 or 1 < len(set(values.tolist())) < len(values)
+        return False
+    return 1 < len(set(values.tolist())) < len(values)
 
 
 def _listed(value: Any) -> tuple[str, ...]:

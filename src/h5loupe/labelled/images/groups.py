@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from h5loupe.errors import CancelledError, Error
+from h5loupe.errors import Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.attributes import simplified
+from h5loupe.labelled.catalogue import FATAL
 from h5loupe.labelled.images import words
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.samples import Undecodable, image_format, single_layout
 from h5loupe.labelled.reading import Key, positions
 from h5loupe.reader.cancellation import checkpoint
@@ -65,7 +67,7 @@ class Members:
             if part.startswith("@"):
                 return simplified(self.store.attributes(self.inside(name, part))[part[1:]])
             values = self.store.read(self.inside(name, part))
-        except CancelledError:
+        except FATAL:
             raise
         except Error as error:
             return "?" if part == self.label else Undecodable(str(error))
@@ -162,10 +164,9 @@ def _could_be_image(info: NodeInfo) -> bool:
 def _is_image(store: Store, info: NodeInfo) -> bool:
     if not _holds_bytes(info):
         return _holds_pixels(info)
-    try:
+    start = None
+    with if_readable():
         start = store.read(info.path, (slice(12),) if info.shape else ...)
-    except Error:
-        return False
     return start is not None and bool(image_format(start.flat[0] if start.size == 1 else start))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 MOST_CLASSES = 25_000
 _BLOCK = 2**20
+_FEW = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Labels:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """Samples by class, in order. Empty where labels are measurements rather than classes."""
+        """Samples by class, in order. Empty where labels are measurements or names, not classes."""
         counts: dict[Any, int] = {}
         for _, values in self._blocks():
             found, numbers = np.unique(values, return_counts=True)
@@ -63,6 +64,8 @@ class Labels:
                 counts[key] = counts.get(key, 0) + count
             if len(counts) > MOST_CLASSES:
                 return {}
+        if len(counts) == len(self) > _FEW:
+            return {}
         named: dict[str, int] = {}
         for value in sorted(counts, key=lambda value: (isinstance(value, str), value)):
             named[self.text(value)] = named.get(self.text(value), 0) + counts[value]

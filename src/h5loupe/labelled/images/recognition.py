@@ -43,6 +43,7 @@ _SIZE_ATTRIBUTES = ("image_shape", "img_shape", "image_size", "shape", "original
 # MNIST and CIFAR. Other lengths, such as 768 and 1024, are as often embeddings.
 _FAMOUS_ROWS = (784, 3072)
 _PROBED = 8
+_LONGEST_PROBED = 3 * 512**2
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def stated_size(array: Any) -> tuple[int, int] | None:
     """The height and width of flattened images, where attributes give them."""
     attrs = _attributes(array)
     height, width = number(attrs.get("height")), number(attrs.get("width"))
-    sizes = [(height, width)] if height and width else []
+    sizes: list[tuple[float, ...]] = [(height, width)] if height and width else []
     for name in _SIZE_ATTRIBUTES:
         lengths = numbers(attrs.get(name))[-3:]
         sizes.append(lengths[1:] if len(lengths) == 3 and lengths[0] in DEPTHS else lengths[:2])
@@ -178,7 +179,7 @@ def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
         return total + 3 * _is_kernel(array, layout) + 2 * (is_matlab and layout.axes[-1] == "N")
 
     layout = max(axis_layouts(array.ndim), key=score)
-    if layout.axes == "CHW" and array.shape[0] == 4 and not _looks_like_alpha(array[3, ::8, ::8]):
+    if layout.axes == "CHW" and array.shape[0] == 4 and not _looks_like_alpha(array[3, :256, :256]):
         layout = Layout("NHW")
     height, width, depth = layout.image_shape(array.shape)
     is_kernel = _is_kernel(array, layout)
@@ -223,6 +224,8 @@ def _is_grid(layout: Layout, array: Any, is_labelled: Labelled) -> bool:
     if not layout.sample_axes or not array.size or array.dtype.kind == "c":
         return False
     height, width, depth = layout.image_shape(array.shape)
+    if height * width == 1:
+        return False
     named = [_named_letters(array)[axis] for axis in layout.sample_axes]
     if "S" in named or is_labelled(array.shape[layout.sample_axes[0]]):
         return True
@@ -238,10 +241,10 @@ def _from_rows(array: Any, is_labelled: Labelled) -> Guess | None:
     rows, length = array.shape
     size = stated_size(array)
     layouts = flat_layouts(array.shape, size) if size or length >= 64 else []
-    if not layouts:
+    if not layouts or (length > _LONGEST_PROBED and not size):
         is_table = min(rows, length) < 32 and max(rows, length) > 8 * min(rows, length)
         return None if is_table else Guess(Layout("HW"), "from the shape", False)
-    probe = np.asarray(array[:_PROBED])
+    probe = np.asarray(array[: min(_PROBED, 2 + _LONGEST_PROBED // (2 * length))])
     probe = np.nan_to_num(np.abs(probe) if probe.dtype.kind == "c" else probe.astype(np.float32))
     layout = min(layouts, key=lambda layout: sum(_roughness(layout.arrange(probe))))
     _, down = _roughness(layout.arrange(probe))
@@ -252,7 +255,7 @@ def _from_rows(array: Any, is_labelled: Labelled) -> Guess | None:
     reason = f"rows of {length} fold into {height}×{width}"
     if len(layouts) > 1:
         reason += f", smoothest as {'planes' if layout.flat_axes == 'CHW' else 'whole pixels'}"
-    unrelated = _step(probe[:, np.random.default_rng(0).permutation(length)], 1)
+    unrelated = _step(probe[:, np.random.default_rng(0).integers(length, size=2**12)], 1)
     believable = length in _FAMOUS_ROWS or (probe.size and down < 0.85 * unrelated)
     is_grid = bool(size or (labelled and (believable or array.dtype == np.uint8)))
     return Guess(layout, reason, is_grid)

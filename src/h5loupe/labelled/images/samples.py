@@ -67,11 +67,13 @@ def _bytes_of(element: Any) -> bytes | None:
         return element.encode(errors="surrogateescape")
     if isinstance(element, np.ndarray):
         return element.tobytes() if element.ndim == 1 and element.itemsize == 1 else None
-    return bytes(element) if isinstance(element, bytes | bytearray | np.void) else None
+    if isinstance(element, np.void):
+        return element.tobytes()
+    return element if isinstance(element, bytes) else None
 
 
 def _decoded(data: bytes) -> Sample:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     if not data:
         return Undecodable("no bytes")
@@ -86,7 +88,7 @@ def _decoded(data: bytes) -> Sample:
         return np.atleast_3d(np.asarray(image))
     except Image.DecompressionBombError:
         return Undecodable("too many pixels to decode safely")
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         return Undecodable("not an image file, or its header is damaged")
     except Exception as error:  # Pillow's decoders raise many kinds on damaged bytes.
         return Undecodable(str(error) or "damaged")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from h5loupe.analysis.audit import find_flaws
 from h5loupe.analysis.exposure import typical_range
@@ -136,11 +137,8 @@ class GridView(View):
             )
         elif isinstance(sample, np.ndarray) and shape:
             lines.append(format_shape(shape))
-            y, x = (min(max(int(question[name]), 0), shape[a] - 1) for a, name in enumerate("yx"))
             if sample.shape == shape:
-                lines.append(
-                    f"row {y}, column {x}: {format_value(sample[y, x].squeeze(), limit=80)}"
-                )
+                lines.append(_pixel(pager, sample, question))
         return Frame({"text": "\n".join(shorten(printable(line), 200) for line in lines)})
 
     def frame(self, showing: Showing, viewport: Viewport, draft: bool) -> Frame:
@@ -153,7 +151,7 @@ class GridView(View):
         files, is_lossy = encode_tiles(tiles, draft)
         arrays = [sample for sample in page.samples if isinstance(sample, np.ndarray)]
         values = np.concatenate(
-            [finite_sample(one, 2**15 // len(arrays)) for one in arrays] or [[]]
+            [finite_sample(one, 2**15 // len(arrays)) for one in arrays] or [np.empty(0)]
         )
         limits = typical_range(arrays)
         footer = footer_of(
@@ -195,7 +193,7 @@ def _page(pager: Pager, viewport: Viewport) -> Page:
     side = 2 ** math.ceil(math.log2(max(room / math.sqrt(len(pager.numbers)), 1)))
     return showing.subject.bulk(
         ("grid", pager.batch.layout, showing.axes, side),
-        lambda: read_page(pager.album.cropped(showing), pager.numbers, side),
+        lambda: read_page(pager.album.cropped(showing), pager.numbers, side, measured=True),
     )
 
 
@@ -203,8 +201,7 @@ def _arrangement(pager: Pager, page: Page, viewport: Viewport) -> Arrangement:
     """A last page that is short keeps the tiles of a full one."""
     is_flagged = pager.setting(SHOW) == (FLAGGED, None)
     count = 1 if pager.is_large else max(len(pager.indices), min(pager.size, len(pager.order)))
-    size = page.shapes[0][:2] if pager.is_large and page.shapes[0] else page.typical_size
-    return Arrangement.of(count, size, viewport.width, viewport.height, 1 + is_flagged)
+    return Arrangement.of(count, page.typical_size, viewport.width, viewport.height, 1 + is_flagged)
 
 
 def _cards(pager: Pager, page: Page, tiles: Sequence[Tile]) -> list[Card]:
@@ -222,6 +219,14 @@ def _cards(pager: Pager, page: Page, tiles: Sequence[Tile]) -> list[Card]:
             pager.indices, pager.numbers, tiles, page.shapes, captions, strict=True
         )
     ]
+
+
+def _pixel(pager: Pager, sample: NDArray[Any], question: Gesture) -> str:
+    """The value under the pointer, and its place in the whole sample."""
+    y, x = (min(max(int(question[name]), 0), sample.shape[a] - 1) for a, name in enumerate("yx"))
+    axes: dict[str, Any] = dict(zip(pager.batch.layout.axes, pager.showing.axes, strict=True))
+    row, column = (axes["H"][y], axes["W"][x]) if "H" in axes else (y, x)
+    return f"row {row}, column {column}: {format_value(sample[y, x].squeeze(), limit=80)}"
 
 
 def _mask_legend(page: Page) -> list[tuple[str, str]]:

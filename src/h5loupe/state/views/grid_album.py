@@ -1,15 +1,17 @@
 """What the grid knows about one subject: how it is images, and what an audit found."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from h5loupe.api.inputs import group_source
-from h5loupe.errors import CancelledError, Error
 from h5loupe.labelled.images.batch import Batch
 from h5loupe.labelled.images.groups import Members, find_members
 from h5loupe.labelled.images.guess import ImageSource, source_of
 from h5loupe.labelled.images.labels import Labels
 from h5loupe.labelled.images.layout import Layout
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.reader.slice_text import as_key
 from h5loupe.render.normalize import Look
 from h5loupe.state.subject import Memo, Showing, Subject
@@ -17,6 +19,9 @@ from h5loupe.state.subject import Memo, Showing, Subject
 LAYOUT, LABELS, BGR, CHANNELS = "grid:layout", "grid:labels", "grid:bgr", "grid:channels"
 MODE, EACH, RAW, COLORMAP = "grid:mode", "grid:each", "grid:raw", "grid:colormap"
 OPACITY = "grid:opacity"
+
+# A sample is read whole. The image view reads only what its window needs.
+_LARGEST_SAMPLE = 2**27
 
 Flaws = dict[int, tuple[str, ...]]
 
@@ -38,16 +43,15 @@ class Album:
 
     @cached_property
     def rank(self) -> int:
-        subject = self.subject
-        try:
+        subject, guess = self.subject, None
+        with if_readable():  # If not, another view says why.
             if subject.is_group:
                 return 0 if self._members is None else 8 if self._members.is_clear else 1
-            guess = subject.array is not None and subject.array.size and self.source.guess
-        except CancelledError:
-            raise
-        except Error:
-            return 0  # Another view says why it cannot be read.
+            if subject.array is not None and subject.array.size:
+                guess = self.source.guess
         if not guess or self.source.layouts == [Layout("HW")]:
+            return 0
+        if math.prod(subject.shape[axis] for axis in guess.layout.image_axes) > _LARGEST_SAMPLE:
             return 0
         return 9 if guess.is_grid else 1
 
@@ -106,9 +110,9 @@ class Album:
     @cached_property
     def _members(self) -> Members | None:
         store = self.subject.store
-        return store and find_members(store, self.subject.path)
+        return find_members(store, self.subject.path) if store else None
 
 
-def _crop(batch: Batch, parts: dict[str, object]) -> Batch:
+def _crop(batch: Batch, parts: Mapping[str, object]) -> Batch:
     key = tuple(parts.get(letter, slice(None)) for letter in batch.layout.axes)
     return replace(batch, array=batch.array[key])

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from h5loupe.labelled.images.labels import Labels
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.recognition import stated_bgr
 from h5loupe.render.colour import COMMON_COLORMAPS
 from h5loupe.render.normalize import COMPOSITE, MODES, Look
@@ -66,10 +68,11 @@ def _colours(pager: Pager, look: Look) -> Iterator[Control]:
         yield Switch(names.BGR, "Order", look.bgr, (("RGB", False), ("BGR", True)), reason=reason)
     if depth and depth > 1:
         usual = {3: "RGB", 4: "RGBA"}.get(depth, COMPOSITE)
-        options: list[tuple[str, object]] = [(usual, None)]
+        has_usual = Look.for_batch(batch).channels is None
+        options: list[tuple[str, object]] = [(usual, None)] if has_usual else []
         if depth > 3:
             options.append(("0, 1, 2 as RGB", (0, 1, 2)))
-        if depth == 4:
+        if depth == 4 or not has_usual:
             options.append((COMPOSITE, COMPOSITE))
         options += [(f"channel {c}", c) for c in range(min(depth, _MOST_OPTIONS))]
         yield Choice(names.CHANNELS, "Channels", look.channels, tuple(options), rare=depth == 3)
@@ -117,14 +120,14 @@ def _classes(labels: Labels, pager: Pager) -> list[tuple[str, object]]:
     """Where reading all labels would keep the user waiting: the first ones', without counts."""
     most = _COUNTED_OBJECTS if labels.array.dtype == object else _COUNTED_NUMBERS
     most = _COUNTED_CHILDREN if pager.batch.names else most // (labels.array.size // len(labels))
-    if len(labels) > most:
-        counts = replace(labels, array=labels.array[:most]).counts
-        known = dict.fromkeys([*labels.names.values(), *counts])
-        return [(_brief(name), (CLASS, name)) for name in known][:_MOST_OPTIONS]
-    if len(labels.counts) == len(labels) > _PAGE_SIZES[2]:
-        return []  # These are names, not classes.
-    options = [(f"{_brief(name)} ({n:,})", (CLASS, name)) for name, n in labels.counts.items()]
-    return list(options[:_MOST_OPTIONS])
+    titles: dict[str, str] = {}
+    with if_readable():
+        if len(labels) > most:
+            seen = replace(labels, array=labels.array[:most]).counts
+            titles = {name: _brief(name) for name in (*labels.names.values(), *seen)}
+        else:
+            titles = {name: f"{_brief(name)} ({n:,})" for name, n in labels.counts.items()}
+    return [(title, (CLASS, name)) for name, title in islice(titles.items(), _MOST_OPTIONS)]
 
 
 def _brief(text: str) -> str:

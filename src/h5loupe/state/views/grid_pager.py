@@ -131,7 +131,7 @@ class Pager:
     def reordered(self, choices: Mapping[str, Any]) -> Change:
         """The first page under another filter or shuffle."""
         settings = {name: self.setting(name) for name in (SHOW, SEED)} | dict(choices)
-        order = self._sequence(settings[SHOW], settings[SEED])
+        order: Order | None = self._sequence(settings[SHOW], settings[SEED])
         if order is None:
             order, settings = range(self.count), {SHOW: None, SEED: None}
         kept = {SIZE: None if self.size == self.usual_size else self.size, BACK: None}

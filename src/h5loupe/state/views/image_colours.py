@@ -25,7 +25,7 @@ from h5loupe.render.colour import (
 )
 from h5loupe.render.encode import Pixels
 from h5loupe.render.normalize import Look
-from h5loupe.render.normalize import _alpha_exposure as alpha_exposure
+from h5loupe.render.normalize import alpha_exposure
 from h5loupe.render.reduce import Method
 from h5loupe.render.text import printable
 from h5loupe.render.ticks import Ruler
