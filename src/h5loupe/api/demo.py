@@ -16,7 +16,7 @@ _EDITION = 1
 
 _CLASSES = ("circle", "square", "triangle", "star", "ring", "cross")
 _SIDE = 64
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], "f4")
 _COMPRESSED: dict[str, Any] = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 
 _NOTES = """\
