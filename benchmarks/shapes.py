@@ -80,7 +80,7 @@ READS = {
     "Big-endian float32": ("big_endian", array((4000, 4000), ">f4"), ...),
     "float16, gzip": ("half", array((4000, 4000), "f2", **GZIP), ...),
     "Unfiltered chunks": ("unfiltered", array((4000, 4000), chunks=True), ...),
-    "bzip2, which only libhdf5 decodes": ("bzip2", array((2000, 2000), **hdf5plugin.BZip2()), ...),
+    "bzip2": ("bzip2", array((2000, 2000), **hdf5plugin.BZip2()), ...),
     "Scale-offset, which only libhdf5 decodes": (
         "scaled",
         array((4000, 4000), "i4", scaleoffset=0),

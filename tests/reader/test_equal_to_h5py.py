@@ -27,9 +27,13 @@ DIRECT = [
     {"compression": "lzf", "shuffle": True},
     dict(hdf5plugin.Zstd()),
     dict(hdf5plugin.Blosc()),
+    dict(hdf5plugin.BZip2()),
     dict(hdf5plugin.Bitshuffle()),
 ]
-THROUGH_WORKER = [dict(hdf5plugin.BZip2()), {**hdf5plugin.BZip2(), "fletcher32": True}]
+THROUGH_WORKER = [
+    dict(hdf5plugin.LZ4()),
+    {**hdf5plugin.Bitshuffle(cname="zstd"), "fletcher32": True},
+]
 
 
 @st.composite

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, can_receive, read_contiguous
 from h5loupe.reader.plan import (
-    Piece,
     as_array,
     as_key,
     count_touched,
@@ -28,8 +28,10 @@ from h5loupe.reader.selection import as_range_if_even, take
 from h5loupe.reader.threads import map_in_threads
 
 _TINY_CHUNK_BYTES = 2**13
-_SLICEABLE_CHUNK_BYTES = 2**15
 _CHUNKS_PER_PIECE = 2**14
+
+_Part = tuple[int, Box, tuple[slice, ...]]
+"""A chunk's row in the index, the indices wanted from it, and their place in the result."""
 
 
 @dataclass(slots=True)
@@ -51,60 +53,75 @@ class ChunkedArray:
         return math.prod(self.chunks) * self.dtype.itemsize
 
     def read(self, box: Box, out: np.ndarray) -> None:
-        most = min(max(self.source.batch_bytes // self.chunk_bytes, 1), _CHUNKS_PER_PIECE)
-        parts = pieces(box, self.chunks, lambda part: count_touched(part, self.chunks) <= most)
-        if self.chunk_bytes >= _TINY_CHUNK_BYTES:
-            map_in_threads(lambda piece: self._read_each(piece, out), parts)
-            return
-        # Threads would only fight over the GIL.
-        for piece in parts:
+        is_tiny = self.chunk_bytes < _TINY_CHUNK_BYTES
+        per_fetch = max(self.source.batch_bytes // self.chunk_bytes, 1)
+        most = min(per_fetch, _CHUNKS_PER_PIECE) if is_tiny else _CHUNKS_PER_PIECE
+        for piece in pieces(box, self.chunks, lambda b: count_touched(b, self.chunks) <= most):
             checkpoint()
-            self._read_stacked(piece, out)
+            place = out[piece.put]
+            if is_tiny:
+                # One thread: several would only fight over the GIL.
+                self._read_stacked(piece.box, place)
+                continue
+            wanted = self._place_what_is_at_hand(piece.box, place)
+            batches = [wanted[n : n + per_fetch] for n in range(0, len(wanted), per_fetch)]
+            map_in_threads(partial(self._read_parts, place), batches)
 
-    def _read_each(self, piece: Piece, result: np.ndarray) -> None:
-        """Decode chunk by chunk, straight into the result where the layouts agree."""
-        out = result[piece.put]
-        along = [spans(axis, size) for axis, size in zip(piece.box, self.chunks, strict=True)]
-        rows = self._rows([[span.cell for span in axis] for axis in along])
+    def _place_what_is_at_hand(self, box: Box, out: np.ndarray) -> list[_Part]:
+        """Unwritten and cached chunks. Returns the others."""
+        along = [spans(axis, size) for axis, size in zip(box, self.chunks, strict=True)]
+        cells, withins, puts = zip(*(zip(*axis, strict=True) for axis in along), strict=True)
+        rows = self._rows(cells).tolist()
         wanted = []
-        for row, parts in zip(rows.tolist(), itertools.product(*along), strict=True):
-            _, within, put = zip(*parts, strict=True)
+        for part in zip(rows, itertools.product(*withins), itertools.product(*puts), strict=True):
+            row, within, put = part
             if row < 0:
                 out[put] = self.fill()
-            elif self._is_sliceable(row):
-                array = RowMajor(int(self.index.offsets[row]), self.chunks, self.dtype)
-                read_contiguous(self.source, array, within, out[put])
             elif (
                 self.cache_key and (kept := decoded_chunks.get((*self.cache_key, row))) is not None
             ):
                 out[put] = take(kept, tuple(map(as_key, within)))
             else:
-                wanted.append((row, within, out[put]))
-        if not wanted:
+                wanted.append(part)
+        return wanted
+
+    def _read_parts(self, out: np.ndarray, parts: list[_Part]) -> None:
+        """Decode chunk by chunk, straight into the result where the layouts agree."""
+        rows = np.array([row for row, _, _ in parts])
+        if self._are_sliceable(rows) and (len(parts) == 1 or not self._is_whole(parts[0][1])):
+            for row, within, put in parts:
+                array = RowMajor(int(self.index.offsets[row]), self.chunks, self.dtype)
+                read_contiguous(self.source, array, within, out[put])
             return
-        stored, ends = self._fetch(np.array([row for row, _, _ in wanted]))
-        chunk = np.empty(self.chunks, self.dtype)
-        for (row, within, place), (start, end) in zip(
-            wanted, itertools.pairwise(ends), strict=True
-        ):
-            is_whole = place.shape == chunk.shape
+        stored, ends = self._fetch(rows)
+        scratch = np.empty(self.chunks, self.dtype)
+        for (row, within, put), start, end in zip(parts, ends, ends[1:], strict=False):
+            place, is_whole = out[put], self._is_whole(within)
             if is_whole and can_receive(place, self.dtype):
                 self._decode(row, stored[start:end], as_bytes(place))
                 continue
-            self._decode(row, stored[start:end], as_bytes(chunk))
+            if self.filters or end - start != self.chunk_bytes:
+                chunk = scratch
+                self._decode(row, stored[start:end], as_bytes(chunk))
+            else:
+                chunk = np.ndarray(self.chunks, self.dtype, stored, start)
             place[...] = chunk if is_whole else take(chunk, tuple(map(as_key, within)))
             # A chunk that was used up will hardly be asked for again; a sliced one will.
-            if self.cache_key and not is_whole and not self._is_used_up(row, within):
+            if (
+                self.cache_key
+                and chunk is scratch
+                and not (is_whole or self._is_used_up(row, within))
+            ):
                 decoded_chunks.put((*self.cache_key, row), chunk, chunk.nbytes)
-                chunk = np.empty_like(chunk)
+                scratch = np.empty_like(chunk)
 
-    def _read_stacked(self, piece: Piece, result: np.ndarray) -> None:
+    def _read_stacked(self, box: Box, out: np.ndarray) -> None:
         """Decode many tiny chunks into one stack, and place them all with one copy."""
-        cells = [touched_cells(a, size) for a, size in zip(piece.box, self.chunks, strict=True)]
+        cells = [touched_cells(a, size) for a, size in zip(box, self.chunks, strict=True)]
         rows = self._rows(cells)
         written = rows[rows >= 0]
         if not len(written):
-            result[piece.put] = self.fill()
+            out[...] = self.fill()
             return
         stored, ends = self._fetch(written)
         if self.filters or (self.index.sizes[written] != self.chunk_bytes).any():
@@ -114,7 +131,7 @@ class ChunkedArray:
             stored = raw
         stack = np.ndarray((len(written), *self.chunks), self.dtype, stored)
         if len(written) < len(rows):
-            sparse, stack = stack, np.empty((len(rows), *stack.shape[1:]), result.dtype)
+            sparse, stack = stack, np.empty((len(rows), *stack.shape[1:]), out.dtype)
             stack[rows < 0], stack[rows >= 0] = self.fill(), sparse
         rank, counts = len(cells), [len(axis) for axis in cells]
         stack = stack.reshape(*counts, *stack.shape[1:])
@@ -123,13 +140,11 @@ class ChunkedArray:
         tiled = stack.transpose(*interleaved, *range(2 * rank, stack.ndim))
         key = [
             as_key(as_range_if_even(np.searchsorted(numbers, axis // size) * size + axis % size))
-            for axis, numbers, size in zip(
-                map(as_array, piece.box), cells, self.chunks, strict=True
-            )
+            for axis, numbers, size in zip(map(as_array, box), cells, self.chunks, strict=True)
         ]
-        result[piece.put] = take(tiled.reshape(*merged, *stack.shape[2 * rank :]), key)
+        out[...] = take(tiled.reshape(*merged, *stack.shape[2 * rank :]), key)
 
-    def _rows(self, cells: list[Any]) -> np.ndarray:
+    def _rows(self, cells: Sequence[Any]) -> np.ndarray:
         """The row in the index of each combination of cells; -1 for a chunk never written."""
         numbers = np.zeros(1, np.int64)
         for axis, count in zip(cells, chunk_grid(self.shape, self.chunks), strict=True):
@@ -159,15 +174,16 @@ class ChunkedArray:
         except codecs.FAILURES as cause:
             raise self._bad_chunk(row, cause) from None
 
-    def _is_sliceable(self, row: int) -> bool:
-        """Whether it pays to read only the wanted bytes of this chunk."""
-        size = self.chunk_bytes
-        return (
-            not self.filters
-            and size >= max(_SLICEABLE_CHUNK_BYTES, self.source.gap_bytes * 4)
-            and self.index.sizes[row] == size
-            and 0 <= self.index.offsets[row] <= self.file_size - size
-        )
+    def _are_sliceable(self, rows: np.ndarray) -> bool:
+        """Whether it pays to read only the wanted bytes of these chunks."""
+        size, offsets = self.chunk_bytes, self.index.offsets[rows]
+        if self.filters or size < 4 * self.source.gap_bytes:
+            return False
+        is_inside = (offsets >= 0) & (offsets <= self.file_size - size)
+        return bool((is_inside & (self.index.sizes[rows] == size)).all())
+
+    def _is_whole(self, within: Box) -> bool:
+        return tuple(map(len, within)) == self.chunks
 
     def _is_used_up(self, row: int, within: Box) -> bool:
         extents = zip(within, self._corner(row), self.chunks, self.shape, strict=True)

@@ -139,6 +139,7 @@ _DECODERS: dict[int, Decoder] = {
     1: _plain("deflate_decode"),
     _SHUFFLE: _unshuffle,
     _FLETCHER32: _verify_fletcher32,
+    307: _plain("bz2_decode"),
     32000: _plain("lzf_decode"),
     32001: _decode_blosc,
     _BITSHUFFLE: _decode_bitshuffle,
