@@ -46,7 +46,9 @@ def test_floats_read_back_as_they_were(case):
         (np.array(["a", None], object), '["a", null]'),
         (np.array((1, [2, 3]), [("a", "i1"), ("b", "i1", 2)]), "{a: 1, b: [2, 3]}"),
         (np.datetime64("2020-01-02T03:04:05", "ns"), "2020-01-02T03:04:05"),
-        (np.timedelta64(3, "s"), "3 seconds"),
+        (np.timedelta64(3 * 10**9, "ns"), "3 seconds"),
+        (np.datetime64("NaT", "ns"), "NaT"),
+        (np.bytes_("né".encode()), "né"),
         (np.True_, "True"),
     ],
 )

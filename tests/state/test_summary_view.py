@@ -79,8 +79,8 @@ def test_a_model_lists_its_tensors_and_counts_its_parameters(session_on):
     assert "2 NaN" in session.view.html(session.showing)
 
 
-def test_sample_weights_beside_data_are_no_model(session_on):
-    session = session_on(lambda file: file.update(x=[1.0], y=[2.0], weights=[1.0]), "/")
+def test_angles_are_no_model(session_on):
+    session = session_on(lambda file: file.update(alpha=[1.0], beta=[2.0], gamma=[1.0]), "/")
     assert shown(session)["kind"] == "cards"
 
 

@@ -2,6 +2,7 @@ import io
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -142,6 +143,21 @@ def test_copying_gives_whole_cells_and_no_formulas(table_on):
     assert copied["text"] == f'\'=1\t{"x" * 500}\n"a\tb"\t'
     assert answer(session, type="cell", rows=[0, 1], columns=[1, 2])["text"] == "x" * 500
     assert "Save" in answer(table_on(vast), type="copy", rows=[0, 10**9], columns=[0, 9])["error"]
+
+
+def test_a_bad_chunk_fails_only_the_window_that_needs_it(table_on):
+    def fill(file):
+        dataset = file.create_dataset("x", data=np.arange(3000), chunks=(1000,), compression=1)
+        dataset.id.write_direct_chunk((1000,), b"not gzip")
+
+    session = table_on(fill)
+    assert "chunk" in shown(session, key=shown(session)["key"], rows=[1500, 1510])["error"]
+    assert cells(session, rows=[2999, 3000]) == [["2999"]]
+
+
+def test_pandas_types_keep_their_digits(session_on):
+    values = pd.array([2**62 + 1, None], "Int64")
+    assert cells(session_on(xr.Dataset({"x": ("n", values)}))) == [[str(2**62 + 1)], ["<NA>"]]
 
 
 def test_snapshots_are_bounded_and_inert(table_on):

@@ -138,9 +138,21 @@ def test_a_deep_path_shows_its_last_levels_and_a_way_up(session_on):
     assert not frame["top"] and frame["total"] == 17 and frame["rows"][-1]["open"] is False
 
 
+def test_a_row_chosen_in_the_tree_is_not_scrolled_to(session_on):
+    tree = Driver(session_on(assorted, "/"))
+    before = tree.frame()["visit"]
+    tree.tell(type="choose", address="/s2")
+    tree.follow("/s2")
+    assert (tree.frame()["visit"], tree.frame()["selected"]) == (before, "/s2")
+    tree.follow("/s10")
+    assert tree.frame()["visit"] > before
+
+
 def test_bookkeeping_is_hidden_until_it_is_asked_for(session_on):
     tree = Driver(session_on(lambda file: file.update({"#refs#/a": 1, "x": 2}), "/"))
     assert list(tree.rows()) == ["x"] and tree.frame()["hidden"]["count"] == 1
+    assert [tree.search(text)["total"] for text in ("a", "#refs#/a")] == [0, 1]
+    tree.tell(type="search", text="")
     tree.follow("/#refs#/a")
     assert list(tree.rows()) == ["x", "#refs#", "a"]
     tree.follow("/x")

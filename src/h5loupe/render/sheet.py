@@ -32,7 +32,9 @@ class Sheet:
         widths = [max(map(len, column)) for column in zip(*self.lines, strict=True)]
         pads = [str.rjust if numeric else str.ljust for numeric in self.numeric]
         lines = (zip(pads, line, widths, strict=True) for line in self.lines)
-        return "\n".join("  ".join(pad(*cell) for pad, *cell in line).rstrip() for line in lines)
+        return "\n".join(
+            "  ".join(pad(text, width) for pad, text, width in line).rstrip() for line in lines
+        )
 
     def as_html(self) -> str:
         def row(line: Sequence[str], tag: str) -> str:

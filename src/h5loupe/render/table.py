@@ -39,7 +39,8 @@ class Part:
 
     def of(self, elements: NDArray[Any]) -> NDArray[Any]:
         for step in self.steps:
-            elements = elements[step] if isinstance(step, str) else elements[(..., *step)]
+            key: Any = step if isinstance(step, str) else (..., *step)
+            elements = elements[key]
         return elements
 
     @property
@@ -64,7 +65,7 @@ class Table:
         self.data, self.fills = exact or (data, ())
         self.type = type
         self.indices = indices or [range(length) for length in data.shape]
-        self.parts = list(_parts(Part("", (), np.dtype(self._dtype), self.type)))
+        self.parts = list(_parts(Part("", (), self.data.dtype, self.type)))
         self.rows, width = (*data.shape, 1, 1)[:2]
         self.columns = width * len(self.parts)
 
@@ -148,11 +149,6 @@ class Table:
             (str(self.indices[1][at]), " ".join(filter(None, (values.get(at), name))))
             for at, name in zip(places, names, strict=True)
         ]
-
-    @property
-    def _dtype(self) -> np.dtype[Any]:
-        """pandas has types of its own, whose values come as objects."""
-        return self.data.dtype if isinstance(self.data.dtype, np.dtype) else np.dtype(object)
 
     @cached_property
     def _coordinates(self) -> list[xr.DataArray | None]:
@@ -249,6 +245,8 @@ def _has_names(values: NDArray[Any], type: DataType | None) -> bool:
 
 
 def _quoted(value: Any, type: DataType | None, limit: int, quote: Quote) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="surrogateescape")
     if isinstance(value, str):
         return quote(printable(value, multiline=True))
     line = format_value(value, type, limit)

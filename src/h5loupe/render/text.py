@@ -54,8 +54,8 @@ def format_value(value: Any, type: "DataType | None" = None, limit: int = 200) -
     """
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if isinstance(value, str):
-        return shorten(printable(value[: limit + 1]), limit)
+    if isinstance(value, str | bytes):
+        return shorten(_start_of(value, limit), limit)
     text = ""
     for piece in _pieces(value, type, limit):
         text += piece
@@ -175,17 +175,33 @@ def _pieces(value: Any, type: "DataType | None", limit: int) -> Iterator[str]:
         yield _scalar(value, type, limit)
 
 
+def _start_of(text: str | bytes, limit: int) -> str:
+    """xarray gives some text as bytes. Bytes that are not text are `np.void`."""
+    if isinstance(text, bytes):
+        text = text[: 4 * limit + 4].decode(errors="surrogateescape")
+    return printable(text[: limit + 1])
+
+
+def _time(value: "np.datetime64[Any] | np.timedelta64[Any]") -> str:
+    """Without a fraction of a second that is only zeros."""
+    if np.datetime_data(value.dtype)[0] in ("ms", "us", "ns"):
+        for unit in ("s", "ms", "us"):
+            if (coarse := value.astype(f"{value.dtype.kind}8[{unit}]")) == value:
+                return str(coarse)
+    return str(value)
+
+
 def _scalar(value: Any, type: "DataType | None", limit: int) -> str:
     if value is None:
         return "null"
-    if isinstance(value, str):
-        return f'"{printable(value[: limit + 1])}"'
-    if isinstance(value, bytes | np.void):
-        return bytes(value)[:limit].hex(" ")
-    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+    if isinstance(value, str | bytes):
+        return f'"{_start_of(value, limit)}"'
+    if isinstance(value, np.void):
+        return value.tobytes()[:limit].hex(" ")
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return _time(value)
+    if isinstance(value, int | np.integer):
         return printable(enum_names(type).get(int(value), str(value)))
-    if isinstance(value, np.datetime64):
-        return str(value).removesuffix(".000000000")
     if isinstance(value, complex | np.complexfloating):
         return str(value).strip("()")
     return "NaN" if (text := str(value)) == "nan" else printable(text)

@@ -7,7 +7,7 @@ from typing import Any
 
 from h5loupe.errors import CancelledError, Error
 from h5loupe.hdf5.records import NodeInfo
-from h5loupe.reader.paths import parent
+from h5loupe.reader.paths import join, parent
 from h5loupe.render.text import ELLIPSIS, printable
 from h5loupe.state.feed import Feed
 from h5loupe.state.frames import Frame, Gesture, Viewport
@@ -28,7 +28,8 @@ class Browser:
     """A viewer's place is {"first", "count", "visit"}: the rows it wants, and its last visit.
 
     A visit is a reason to scroll, such as a new path or a new search. A viewer that has not seen
-    it is sent the rows around the selected one, whichever it asked for.
+    it is sent the rows around the selected one, whichever it asked for. A frame echoes the stamp of
+    the last fold, so that a viewer knows when its rows are up to date.
     """
 
     def __init__(
@@ -43,25 +44,29 @@ class Browser:
         self._trees = Memo(1)
         self._folding = Folding()
         self._path = "/"
+        self._on_their_way: list[str] = []
         self._visit = 0
+        self._stamp: object = None
         self._search: Search | None = None
 
     def follow(self, outline: Outline, path: str, is_group: bool) -> None:
         """Mark `path` as the selected one. The file may have changed, too."""
         with self._lock:
-            self._outline = outline
-            if path != self._path:
-                self._path = path
+            if path in self._on_their_way:
+                del self._on_their_way[: self._on_their_way.index(path) + 1]
+            elif path != self._path:
+                self._on_their_way.clear()
                 self._folding = self._folding.revealing(path).with_group(path, is_group)
-                if not self._search:
-                    self._visit += 1
+                self._visit += self._search is None
+            self._outline, self._path = outline, path
         self.feed.refresh()
 
     def frame(self, viewport: Viewport, draft: bool) -> Frame:
         with self._lock:
             path, visit, search, folding = self._path, self._visit, self._search, self._folding
+            header = {"visit": visit, "stamp": self._stamp, "selected": address(path)}
+        header["query"] = search.text if search else ""
         place = viewport.place
-        header = {"visit": visit, "selected": address(path), "query": search.text if search else ""}
         count = min(place.get("count", _USUAL_ROWS), _MOST_ROWS)
         first = place["first"] if place.get("visit") == visit else None
         try:
@@ -71,21 +76,24 @@ class Browser:
         except CancelledError:
             raise
         except Error as error:
-            return Frame(
-                header | {"total": 0, "first": 0, "rows": [], "status": printable(str(error))}
-            )
+            failure = {"total": 0, "first": 0, "rows": [], "status": printable(str(error))}
+            return Frame(header | failure)
 
     def react(self, gesture: Gesture, viewport: Viewport) -> None:
+        if gesture["type"] == "resize":
+            return
         path = path_at(gesture.get("address", ""))
         with self._lock:
             match gesture["type"]:
                 case "fold":
+                    self._stamp = gesture.get("stamp")
                     self._folding = self._folding.with_group(path, gesture["open"])
-                    if (
-                        gesture["open"]
-                        and (moved := self._folding.revealing(path)) != self._folding
-                    ):
-                        self._folding, self._visit = moved, self._visit + 1
+                    if gesture["open"]:
+                        self._make_room(path)
+                case "choose" if not self._search and path != self._path:
+                    # The user is already there, and may have moved on by the time it is open.
+                    if self._folding.revealing(path).top == self._folding.top:
+                        self._on_their_way.append(path)
                 case "hidden":
                     self._folding = replace(self._folding, shows_hidden=gesture["shown"])
                 case "search":
@@ -95,7 +103,7 @@ class Browser:
                     self._searches.cancel()
         if gesture["type"] == "choose":
             self._choose(path)
-        elif gesture["type"] != "resize":
+        else:
             self.feed.refresh()
 
     def answer(self, question: Gesture, viewport: Viewport) -> Frame | None:
@@ -104,6 +112,11 @@ class Browser:
             return None
         tree = self._tree(self._folding, self._path)
         return Frame({"row": tree.row_starting(question["prefix"], question["start"])})
+
+    def _make_room(self, group: str) -> None:
+        """Move the top down if the members of `group` would lie too deep."""
+        if (moved := self._folding.revealing(join(group, "member"))).top != self._folding.top:
+            self._folding, self._visit = moved, self._visit + 1
 
     def _start_search(self, text: str) -> None:
         self._searches.cancel()

@@ -50,7 +50,7 @@ class Details:
         self.feed = Feed(self, scheduler)
         self._choose = choose
         self._followed = (outline, "/")
-        self._measured: tuple[Outline, str] | None = None
+        self._measured: str | None = None
 
     def follow(self, outline: Outline, path: str) -> None:
         self._followed = (outline, path)
@@ -59,7 +59,7 @@ class Details:
     def frame(self, viewport: Viewport, draft: bool) -> Frame:
         """Adding up a million chunks takes a while, so a draft leaves that for the final frame."""
         outline, path = self._followed
-        draft = draft and self._measured != (outline, path)
+        draft = draft and self._measured != path
         place = viewport.place if viewport.place.get("address") == address(path) else {}
         shown = place.get("pages", 1) * _PAGE
         unfolded = place.get("unfolded", ())
@@ -73,7 +73,7 @@ class Details:
             "more": len(attributes) > shown,
         }
         if not draft:
-            self._measured = (outline, path)
+            self._measured = path
         return Frame(header, draft=draft)
 
     def react(self, gesture: Gesture, viewport: Viewport) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from h5loupe.state.subject import Memo
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_LISTINGS_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class StoreOutline(Outline):
     def __init__(self, store: Store) -> None:
         self.name = store.name
         self.store = store
+        self._lock = threading.Lock()
         self._listed: tuple[int, Memo] = (-1, Memo(0))
 
     def describe(self, path: str) -> NodeInfo:
@@ -77,15 +81,18 @@ class StoreOutline(Outline):
         return self.store.describe_many(paths)
 
     def children(self, path: str) -> Children:
-        if (revision := self.revision()) != self._listed[0]:
-            self._listed = (revision, Memo(1024))
-        return self._listed[1](path, lambda: _arranged(self.store, path))
+        # The tree and the summary ask at the same moment, and a large group is listed only once.
+        with self._lock:
+            if (revision := self.revision()) != self._listed[0]:
+                self._listed = (revision, Memo(_LISTINGS_KEPT))
+            return self._listed[1](path, lambda: _arranged(self.store, path))
 
     def attributes(self, path: str) -> Mapping[str, Any]:
         return self.store.attributes(path)
 
     def search(self, text: str) -> Iterator[NodeInfo]:
-        return self.store.search(text)
+        hidden = {name for name in hidden_names("/") if name.casefold() not in text.casefold()}
+        return (node for node in self.store.search(text) if node.path.split("/")[1] not in hidden)
 
     def array(self, path: str) -> xr.DataArray:
         from h5loupe.labelled.arrays import to_dataarray

@@ -92,7 +92,7 @@ def _members(outline: Outline, group: NodeInfo) -> Preview:
 
 
 def _glance(outline: Outline, info: NodeInfo, array: xr.DataArray) -> Preview:
-    if names := getattr(array.dtype, "names", None):
+    if names := array.dtype.names:
         return Preview(text=_listed(list(map(printable, names)), len(names)))
     guess = guess_array(array) if array.ndim != 2 or array.dtype.itemsize == 1 else None
     layout = guess.layout if guess else Layout("HW".rjust(array.ndim, "N"))

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from h5loupe.errors import ReadError
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.paths import join
@@ -41,7 +42,7 @@ def element_count(tensors: Sequence[NodeInfo]) -> int:
 
 
 def weights_in(outline: Outline, group: NodeInfo) -> Weights | None:
-    """None unless most of the first datasets under `group` are floats named as parameters are."""
+    """None unless most of the first datasets under `group` are named as parameters are."""
     walk = _descendants(outline, group, {group.identity}, 0)
     nodes: list[NodeInfo] = []
     evidence: list[bool] = []
@@ -51,10 +52,13 @@ def weights_in(outline: Outline, group: NodeInfo) -> Weights | None:
             evidence.append(_is_parameter(node))
         if len(evidence) == _EVIDENCE:
             break
-    if 3 * sum(evidence) < 2 * len(evidence) or not evidence:
+    has_matrix = any(_is_parameter(node) and len(node.shape or ()) > 1 for node in nodes)
+    if 3 * sum(evidence) < 2 * len(evidence) or not has_matrix:
         return None
     nodes += islice(walk, _MOST_NODES)
-    is_complete = next(walk, None) is None and all(n.child_count <= _WIDEST_GROUP for n in nodes)
+    is_complete = next(walk, None) is None and not any(
+        node.error or node.child_count > _WIDEST_GROUP for node in nodes
+    )
     # A tensor that two layers share counts once.
     tensors = {node.identity or node.path: node for node in nodes[::-1] if _is_tensor(node)}
     ordered = [node for node in nodes if tensors.get(node.identity or node.path) is node]
@@ -77,7 +81,11 @@ def _descendants(
     """In the tree's order, described a few at a time so that giving up is cheap."""
     if not 0 < group.child_count <= _WIDEST_GROUP or depth > _DEEPEST:
         return
-    names = outline.children(group.path).names
+    try:
+        names = outline.children(group.path).names
+    except ReadError as error:
+        yield replace(group, error=error)
+        return
     for start in range(0, len(names), 2 * _EVIDENCE):
         checkpoint()
         paths = [join(group.path, name) for name in names[start : start + 2 * _EVIDENCE]]

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from h5loupe import limits
@@ -69,13 +70,18 @@ class XarrayOutline(Outline):
     def array(self, path: str) -> xr.DataArray:
         node = self._node(path)
         assert isinstance(node, xr.DataArray), f"{path} is a group"
-        return node
+        if isinstance(node.dtype, np.dtype):
+            return node
+        # pandas has types of its own. As objects, their values stay exact.
+        values = np.asarray(node.data, object)
+        return xr.DataArray(values, node.coords, node.dims, node.name, node.attrs)
 
     def type_name(self, info: NodeInfo) -> str:
         if info.kind != "dataset":
             return ""
-        dtype = self.array(info.path).dtype
-        return f"compound of {len(dtype.names)}" if getattr(dtype, "names", None) else str(dtype)
+        dtype = self._node(info.path).dtype
+        fields = getattr(dtype, "names", None)
+        return f"compound of {len(fields)}" if fields else str(dtype)
 
     def _node(self, path: str) -> xr.DataArray | xr.Dataset:
         if path in self._nodes:

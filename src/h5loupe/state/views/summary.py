@@ -148,12 +148,13 @@ def _card(listing: _Listing, node: NodeInfo, pictures: list[bytes]) -> dict[str,
 
 def _sheet(listing: _Listing) -> Sheet:
     listing.fill()
-    lines = [["name", "shape", "type", "range", "not finite"]]
+    lines = [["name", "shape", "type", "values"]]
     for node in listing.nodes:
         fields, preview = node_fields(listing.outline, node), listing.previews[node.path]
-        span = preview.range + " (first values)" * preview.is_partial
-        line = [listing.name(node), fields["extent"], fields["type"], span, preview.faults]
+        span = preview.range + " at first" * preview.is_partial
+        values = ", ".join(filter(None, (span, preview.faults, preview.text, preview.error)))
+        line = [listing.name(node), fields["extent"], fields["type"], values]
         lines.append([shorten(text, 60) for text in line])
     number, count = listing.page.as_json()
     caption = f"{printable(listing.group)}  {listing.total}"
-    return Sheet(lines, [False] * 5, caption + f", page {number + 1:,} of {count:,}" * (count > 1))
+    return Sheet(lines, [False] * 4, caption + f", page {number + 1:,} of {count:,}" * (count > 1))

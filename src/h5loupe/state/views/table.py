@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from h5loupe import limits
 from h5loupe.analysis.numbers import is_numeric
+from h5loupe.errors import CancelledError, Error
 from h5loupe.render.csv import as_tsv
 from h5loupe.render.sheet import Sheet, corner_of
 from h5loupe.render.table import RaggedTable, Table, table_of
@@ -58,26 +59,16 @@ class TableView(View):
         key += f" {[index[:2] for index in table.indices]}"
         place = viewport.place if viewport.place.get("key") == key else {}
         rows = _window(place.get("rows"), table.rows, 0)
-        columns = _window(place.get("columns"), width := table.width(rows), 1)
-        headings = table.headings(columns, _CELL_CHARACTERS)
-        numeric = [table.part(column).is_numeric for column in columns]
-        cells = _points_aligned(table.cells(rows, columns, _CELL_CHARACTERS), numeric)
-        header = {
-            "kind": "grid",
-            "key": key,
-            "size": [min(table.rows, _MOST_POSITIONS), min(width, _MOST_POSITIONS)],
-            "ragged": isinstance(table, RaggedTable),
-            "origin": [rows.start, columns.start],
-            "cells": cells,
-            "links": _links(table, rows, columns),
-            "numeric": numeric,
-            "widths": _widths(len(table.parts), columns, headings, cells),
-            "columns": [[index, shorten(name, _CELL_CHARACTERS)] for index, name in headings],
-            "indices": [str(table.indices[0][row]) for row in rows] if table.data.ndim else [],
-            "coordinates": table.coordinates(0, rows, _CELL_CHARACTERS),
-            "titles": [_title(table, axis) for axis in (0, 1)],
-        }
-        return Frame(header, status=_status(table))
+        try:
+            window = _window_of(table, rows, place.get("columns"))
+        except CancelledError:
+            raise
+        except Error as error:
+            if not (rows.start or place.get("columns", [0])[0]):
+                raise
+            # One bad chunk must not take away the scroll bars that lead back from it.
+            window = {"error": printable(str(error))}
+        return Frame({"kind": "grid", "key": key, **window}, status=_status(table))
 
     def react(self, showing: Showing, gesture: Gesture, viewport: Viewport) -> Change | None:
         return Change(path=path_at(gesture["address"])) if gesture["type"] == "choose" else None
@@ -118,6 +109,26 @@ def table_shown(showing: Showing) -> Table:
 
 def _sheet(showing: Showing) -> Sheet:
     return corner_of(table_shown(showing), printable(showing.subject.path))
+
+
+def _window_of(table: Table, rows: range, wanted_columns: Sequence[int] | None) -> dict[str, Any]:
+    columns = _window(wanted_columns, width := table.width(rows), 1)
+    headings = table.headings(columns, _CELL_CHARACTERS)
+    numeric = [table.part(column).is_numeric for column in columns]
+    cells = _points_aligned(table.cells(rows, columns, _CELL_CHARACTERS), numeric)
+    return {
+        "size": [min(table.rows, _MOST_POSITIONS), min(width, _MOST_POSITIONS)],
+        "ragged": isinstance(table, RaggedTable),
+        "origin": [rows.start, columns.start],
+        "cells": cells,
+        "links": _links(table, rows, columns),
+        "numeric": numeric,
+        "widths": _widths(len(table.parts), columns, headings, cells),
+        "columns": [[index, shorten(name, _CELL_CHARACTERS)] for index, name in headings],
+        "indices": [str(table.indices[0][row]) for row in rows] if table.data.ndim else [],
+        "coordinates": table.coordinates(0, rows, _CELL_CHARACTERS),
+        "titles": [_title(table, axis) for axis in (0, 1)],
+    }
 
 
 def _window(wanted: Sequence[int] | None, length: int, axis: int) -> range:

@@ -146,15 +146,17 @@ def _leaf(showing: Showing) -> _Leaf:
 
 
 def _value(showing: Showing) -> str | bytes:
-    value = np.asarray(showing.data.values)[()]
+    value: Any = np.asarray(showing.data.values)[()]
     if isinstance(value, str):
         return str(value)
     if isinstance(value, np.ndarray) and value.dtype.kind == "O":
         value = "".join(value.flat) if all(isinstance(v, str) for v in value.flat) else value
     if isinstance(value, np.ndarray) and value.dtype.itemsize == 1:
         return value.tobytes()
-    if isinstance(value, bytes | np.void):
-        return bytes(value)
+    if isinstance(value, bytes):
+        return decode_text(value, _encoding(showing.subject))
+    if isinstance(value, np.void):
+        return value.tobytes()
     return value if isinstance(value, str) else format_value(value, limit=_LONGEST_VALUE)
 
 

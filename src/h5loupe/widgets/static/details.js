@@ -42,7 +42,8 @@ function render({ model, el }) {
       parts.push(element("div", "h5-details-title", "Attributes"));
       parts.push(list(frame.attributes, "h5-attributes"));
     }
-    if (frame.more) parts.push(plainButton("More attributes", () => pull({ pages: place.pages + 1 })));
+    if (frame.more)
+      parts.push(plainButton("More attributes", () => pull({ pages: place.pages + 1 })));
     box.replaceChildren(...parts);
     if (isNew) box.scrollTop = 0;
     if (hadFocus) {

@@ -28,7 +28,8 @@ function gridRows(frame, [down, across], letter) {
   const lines = 1 + frame.columns.some(([index, name]) => index && name);
   down.inset = CELL_HEIGHT + 15 * (lines - 1);
   across.inset = frame.indices.length
-    ? Math.ceil(Math.max(indexWidth, 2 * letter) + (coordinateWidth && coordinateWidth + 10)) + CELL_PADDING
+    ? Math.ceil(Math.max(indexWidth, 2 * letter) + (coordinateWidth && coordinateWidth + 10)) +
+      CELL_PADDING
     : 0;
 
   function row(index, heading, cells) {
@@ -55,7 +56,11 @@ function gridRows(frame, [down, across], letter) {
   head.className = "h5-grid-head";
   head.style.height = `${down.inset}px`;
   const body = frame.cells.map((texts, at) => {
-    const heading = gridCell("rowheader", across.inset, ...pair(frame.indices[at], frame.coordinates[at]));
+    const heading = gridCell(
+      "rowheader",
+      across.inset,
+      ...pair(frame.indices[at], frame.coordinates[at]),
+    );
     const cells = texts.map((text, column) => {
       const shown = frame.numeric[column] ? text.trimEnd() : text;
       const content = frame.links?.[at][column] ? element("a", "", text) : shown;
@@ -99,37 +104,38 @@ function gridPainter(link) {
   const pulls = pacedPulls(link);
   let frame = {};
   let widths = [];
-  let [cursor, anchor] = [[0, 0], [0, 0]];
+  let [cursor, anchor] = [
+    [0, 0],
+    [0, 0],
+  ];
   let isMarked = false;
-  setAttributes(box, { role: "grid", tabindex: 0, "aria-multiselectable": true, "aria-readonly": true });
+  setAttributes(box, {
+    role: "grid",
+    tabindex: 0,
+    "aria-multiselectable": true,
+    "aria-readonly": true,
+  });
   box.append(contents);
   root.append(box, bar);
 
-  const marked = () => [0, 1].map((axis) => {
-    const ends = [cursor[axis], anchor[axis]];
-    return [Math.min(...ends), Math.max(...ends) + 1];
-  });
-  const inWindow = (table, [row, column]) => table?.[row - frame.origin[0]]?.[column - frame.origin[1]];
+  const marked = () =>
+    [0, 1].map((axis) => {
+      const ends = [cursor[axis], anchor[axis]];
+      return [Math.min(...ends), Math.max(...ends) + 1];
+    });
+  const inWindow = (table, [row, column]) =>
+    table?.[row - frame.origin[0]]?.[column - frame.origin[1]];
 
   function paint(next) {
+    if (next.error) return fail(next);
     const [isNew, isOther] = [next.key !== frame.key, next.label !== frame.label];
     frame = next;
-    if (isNew) [widths, cursor, anchor, isMarked] = [[], [0, 0], [0, 0], false];
-    if (isNew) inputs.forEach((input) => (input.value = ""));
-    // Columns only ever widen, and the first on screen stays where it is when they do.
-    const first = isNew ? 0 : across.indexAt(across.offset);
-    const within = isNew ? 0 : across.offset - across.start(first);
-    const letter = characterWidth(box);
-    const most = Math.max(frame.size[1] === 1 ? (box.clientWidth - 110) / letter : 0, WIDEST_COLUMN);
-    widths = frame.widths.map((width, at) => Math.max(width || 8, widths[at] ?? 3));
-    const columns = frame.ragged && !isNew ? Math.max(frame.size[1], across.count) : frame.size[1];
-    down.configure(frame.size[0], [CELL_HEIGHT]);
-    across.configure(columns, widths.map((width) => Math.ceil(Math.min(width, most) * letter) + CELL_PADDING));
-    contents.replaceChildren(...gridRows(frame, axes, letter));
-    contents.style.height = `${down.inset + down.extent}px`;
-    contents.style.width = `${across.inset + across.extent}px`;
-    down.scrollTo(isNew ? 0 : down.offset);
-    across.scrollTo(across.start(first) + within);
+    if (isNew) {
+      [widths, cursor, anchor, isMarked] = [[], [0, 0], [0, 0], false];
+      for (const axis of axes) axis.offset = 0;
+      for (const input of inputs) input.value = "";
+    }
+    layOut(isNew);
     setAttributes(box, { "aria-rowcount": down.count + 1, "aria-colcount": across.count + 1 });
     inputs[0].hidden = down.count < 2;
     inputs[1].hidden = across.count < 2 || frame.ragged || !frame.columns[0][0];
@@ -140,6 +146,43 @@ function gridPainter(link) {
     pulls.next();
   }
 
+  /** The window cannot be read. The rest of the table may well be. */
+  function fail({ key, error }) {
+    if (key !== frame.key) return link.pull({});
+    frame = { ...frame, cells: [], label: "" };
+    contents.replaceChildren();
+    say(error, true);
+    pulls.next();
+  }
+
+  /** Columns only ever widen, and what the user was looking at stays in sight when they do. */
+  function layOut(isNew) {
+    const [first, stop] = isNew ? [0, 0] : across.span();
+    const within = across.offset - across.start(first);
+    const wasAtEnd =
+      across.offset > 0 && across.offset + across.room >= across.start(across.count) - 1;
+    const before = across.start(stop);
+    const letter = characterWidth(box);
+    const most = Math.max(
+      frame.size[1] === 1 ? (box.clientWidth - 110) / letter : 0,
+      WIDEST_COLUMN,
+    );
+    const count = frame.ragged && !isNew ? Math.max(frame.size[1], across.count) : frame.size[1];
+    widths = frame.widths.map((width, at) => Math.max(width || 8, widths[at] ?? 3));
+    down.configure(frame.size[0], [CELL_HEIGHT]);
+    across.configure(
+      count,
+      widths.map((width) => Math.ceil(Math.min(width, most) * letter) + CELL_PADDING),
+    );
+    contents.replaceChildren(...gridRows(frame, axes, letter));
+    contents.style.height = `${down.inset + down.extent}px`;
+    contents.style.width = `${across.inset + across.extent}px`;
+    down.scrollTo(down.offset);
+    across.scrollTo(wasAtEnd && !frame.ragged ? Infinity : across.start(first) + within);
+    const wasInSight = isMarked && cursor[1] >= first && cursor[1] < stop;
+    if (wasInSight && across.start(stop) !== before) across.reveal(cursor[1]);
+  }
+
   function place() {
     if (!frame.cells) return;
     const [top, left] = frame.origin;
@@ -148,7 +191,9 @@ function gridPainter(link) {
       row.lastChild.style.left = `${across.inset + across.place(left)}px`;
     });
     const held = [frame.cells.length, frame.columns.length];
-    const needed = axes.map((axis, at) => axis.span(SPARE[at] >> 2).map((end) => Math.min(end, frame.size[at])));
+    const needed = axes.map((axis, at) =>
+      axis.span(SPARE[at] >> 2).map((end) => Math.min(end, frame.size[at])),
+    );
     if (!needed.every((span, at) => isCovered(span, frame.origin[at], held[at]))) {
       pulls.want({ key: frame.key, rows: down.span(SPARE[0]), columns: across.span(SPARE[1]) });
     }
@@ -158,11 +203,17 @@ function gridPainter(link) {
     const [rows, columns] = marked();
     for (const cell of contents.querySelectorAll("[role=gridcell]")) {
       const [row, column] = positionOf(cell);
-      const isInside = row >= rows[0] && row < rows[1] && column >= columns[0] && column < columns[1];
+      const isInside =
+        row >= rows[0] && row < rows[1] && column >= columns[0] && column < columns[1];
       const isCursor = row === cursor[0] && column === cursor[1];
-      setAttributes(cell, { "aria-selected": (isMarked && isInside) || null, id: isCursor ? id : null });
+      setAttributes(cell, {
+        "aria-selected": (isMarked && isInside) || null,
+        id: isCursor ? id : null,
+      });
     }
-    setAttributes(box, { "aria-activedescendant": inWindow(frame.cells, cursor) === undefined ? null : id });
+    setAttributes(box, {
+      "aria-activedescendant": inWindow(frame.cells, cursor) === undefined ? null : id,
+    });
   }
 
   function positionOf(cell) {
@@ -174,7 +225,11 @@ function gridPainter(link) {
     const [row, column] = cursor;
     say("");
     if (!isMarked || frame.numeric[column - frame.origin[1]]) return;
-    const answer = await link.ask({ type: "cell", rows: [row, row + 1], columns: [column, column + 1] });
+    const answer = await link.ask({
+      type: "cell",
+      rows: [row, row + 1],
+      columns: [column, column + 1],
+    });
     if (answer && row === cursor[0] && column === cursor[1]) say(answer.header.text);
   }
 

@@ -4,7 +4,8 @@ function histogram(card) {
   const bars = element("div", "h5-bars");
   const tallest = Math.max(...card.bars);
   for (const count of card.bars) {
-    bars.appendChild(element("i")).style.height = `${count && Math.max((100 * count) / tallest, 4)}%`;
+    bars.appendChild(element("i")).style.height =
+      `${count && Math.max((100 * count) / tallest, 4)}%`;
   }
   return setAttributes(bars, { "aria-hidden": true });
 }
@@ -67,12 +68,18 @@ function emptyTensors({ cards }, link) {
   table.createCaption();
   const titles = ["Tensor", "Shape", "Values", "Range", "NaN", "Histogram"];
   const heading = (title) => element("th", /Values|NaN/.test(title) ? "h5-numeric" : "", title);
-  table.createTHead().insertRow().append(...titles.map(heading));
+  table
+    .createTHead()
+    .insertRow()
+    .append(...titles.map(heading));
   const body = table.createTBody();
   for (const card of cards) {
     const name = element("a");
     name.append(...card.name.split(/(?<=\/)/).flatMap((step) => [step, element("wbr")]));
-    body.insertRow().insertCell().append(asLink(name, card.address, link));
+    body
+      .insertRow()
+      .insertCell()
+      .append(asLink(name, card.address, link));
   }
   return table;
 }

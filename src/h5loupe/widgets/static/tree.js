@@ -57,6 +57,7 @@ function render({ model, el }) {
   let items = new Map();
   let cursor = 0;
   let reportedVisit;
+  let awaitedStamp = null;
   let typed = { prefix: "", at: 0 };
   const keys = [];
   const [down] = scrollAxes(box, place);
@@ -69,6 +70,7 @@ function render({ model, el }) {
     // Groups may have opened above the cursor, which stays on its node.
     const stays = next.rows.findIndex((row) => row.address === rowAt(cursor)?.address);
     frame = next;
+    if (isVisit || frame.stamp === awaitedStamp) awaitedStamp = null;
     paintBars();
     down.configure(frame.total, [frame.query ? RESULT_HEIGHT : ROW_HEIGHT]);
     contents.style.height = `${down.extent}px`;
@@ -89,7 +91,9 @@ function render({ model, el }) {
     status.textContent = frame.status;
     stop.hidden = !frame.running;
     below.hidden = !frame.hidden?.count;
-    hidden.textContent = frame.hidden?.shown ? "Hide internals" : `Show ${frame.hidden?.count} hidden`;
+    hidden.textContent = frame.hidden?.shown
+      ? "Hide internals"
+      : `Show ${frame.hidden?.count} hidden`;
     progress.hidden = !frame.status;
   }
 
@@ -106,8 +110,12 @@ function render({ model, el }) {
       const { address, siblings } = frame.rows[at];
       item.dataset.index = frame.first + at;
       item.style.height = `${down.size(0)}px`;
-      setAttributes(item, { "aria-selected": address === frame.selected, "aria-setsize": siblings });
-      if (contents.children[at] !== item) contents.insertBefore(item, contents.children[at] ?? null);
+      setAttributes(item, {
+        "aria-selected": address === frame.selected,
+        "aria-setsize": siblings,
+      });
+      if (contents.children[at] !== item)
+        contents.insertBefore(item, contents.children[at] ?? null);
     });
     place();
   }
@@ -135,8 +143,8 @@ function render({ model, el }) {
   }
 
   function fold(row, open) {
-    link.tell({ type: "fold", address: row.address, open });
-    row.pending = true;
+    awaitedStamp = Math.random();
+    link.tell({ type: "fold", address: row.address, open, stamp: awaitedStamp });
   }
 
   function choose(row) {
@@ -179,7 +187,7 @@ function render({ model, el }) {
     while (keys.length && frame.total) {
       const [action, row] = [actions[keys[0]], rowAt(cursor)];
       const needsRow = action.length > 0;
-      if (row?.pending || (needsRow && !row)) return moveTo(cursor);
+      if (awaitedStamp || (needsRow && !row)) return moveTo(cursor);
       keys.shift();
       action(row);
     }
@@ -201,6 +209,7 @@ function render({ model, el }) {
     if (!item) return;
     cursor = Number(item.dataset.index);
     const row = rowAt(cursor);
+    keys.length = 0;
     if (event.target.closest(".h5-icon-open, .h5-icon-closed")) fold(row, !row.open);
     else choose(row);
     place();
