@@ -50,7 +50,7 @@ def code_for(origin: Origin, stored: Subject, showing: Showing, view: View) -> s
         cast = "" if dtype == showing.array.dtype else f".astype({dtype.name!r})"
         lines.append(f"data = data{cast}.{reduction}(data.dims[{position}])")
     if state.transposed:
-        lines.append("data = data.transpose(data.dims[1], ...)")
+        lines.append("data = data.compute().transpose(data.dims[1], ...)")
     imports = ["import h5loupe"]
     if fields or how or "xr." in value[:3] or not isinstance(origin, Store):
         imports.append("import xarray as xr")

@@ -27,6 +27,8 @@ from h5loupe.state.views.base import View
 from h5loupe.state.views.registry import VIEWS
 
 _WATCH_SECONDS = 0.5
+_REMOTE_WATCH_SECONDS = 30
+"""Each look at a remote file is a request, which someone may be paying for."""
 _REMEMBERED_PATHS = 100
 
 Intent = Callable[[], Change | Task | None]
@@ -255,8 +257,10 @@ class Session:
 
     def watch(self) -> None:
         """From now on, notice when the file changes."""
-        if self.store:
-            self._watcher.submit(self._look, delay=_WATCH_SECONDS)
+        if store := self.store:
+            is_remote = "://" in (store.location or "")
+            delay = _REMOTE_WATCH_SECONDS if is_remote else _WATCH_SECONDS
+            self._watcher.submit(self._look, delay=delay)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Pause playback, and block until the screen has caught up with all changes."""
