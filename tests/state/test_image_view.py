@@ -7,6 +7,8 @@ import xarray as xr
 from matplotlib import colormaps
 
 from h5loupe.state.frames import Viewport
+from h5loupe.state.view_state import Change
+from h5loupe.state.views import part
 from tests.state.plotting import Plot
 
 RED = (255, 0, 0, 255)
@@ -146,11 +148,11 @@ def test_a_slice_keeps_the_indices_of_the_whole():
 
 
 @pytest.mark.parametrize(
-    ("part", "function"), [("amplitude", np.abs), ("real", np.real), ("imaginary", np.imag)]
+    ("component", "function"), [("amplitude", np.abs), ("real", np.real), ("imaginary", np.imag)]
 )
-def test_complex_parts(part, function):
+def test_complex_parts(component, function):
     values = noise(20, 20) + 1j * noise(20, 20).T
-    plot = Plot(values).use("component", part).use("image contrast", "full range")
+    plot = Plot(values).use("component", component).use("image contrast", "full range")
     assert_colours(plot.pixels, stretched(function(values)))
 
 
@@ -227,8 +229,6 @@ def test_a_sparse_plane_of_a_trillion_values_is_shown_exactly(tmp_path):
 
 
 def test_a_costly_plane_is_sampled_first_and_says_so(monkeypatch):
-    from h5loupe.state.views import part
-
     for name, cost in {"SAMPLE_COST": 2**18, "DRAFT_COST": 2**19, "UNASKED_COST": 2**20}.items():
         monkeypatch.setattr(part, name, cost)
     values = noise(1500, 1500)
@@ -273,3 +273,26 @@ def test_the_figure_has_the_values_and_inert_text():
     np.testing.assert_array_equal(axes.images[0].get_array(), values)
     assert axes.get_ylim() == (19.5, -0.5) and axes.get_ylabel() == r"\$\y\$"
     assert axes.figure.canvas.manager is None
+
+
+def test_changing_view_finds_the_picture_and_a_useful_line():
+    plot = Plot(
+        photos := np.random.default_rng(0).integers(0, 256, (6, 40, 50, 3), "u1"),
+        selection="2",
+        view="table",
+    )
+    for view, expected in [
+        ("image", photos[2]),
+        ("line", photos[2, 0, :, 0]),
+        ("image", photos[2]),
+    ]:
+        plot.session.apply(Change(view=view))
+        np.testing.assert_array_equal(plot.settle().session.data, expected)
+
+
+def test_a_projection_is_shown_and_probed():
+    plot = Plot(values := noise(6, 300, 300), view="image").use("slice:projection", (0, "max"))
+    plot.tell("click", x=7.5, y=20.5).tell("window", left=5, right=15, top=20, bottom=30)
+    assert plot.hover(7.5, 20.5).startswith(f"{values[:, 20, 7].max()!s}\n")
+    plot.use("image low", 0).use("image high", 1)
+    assert_colours(plot.pixels, values.max(axis=0)[20:30, 5:15])

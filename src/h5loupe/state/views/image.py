@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from h5loupe.state.views.image_figure import image_figure
 from h5loupe.state.views.image_plane import COLOUR_DEPTHS, Plane, Span, channel_axis
 from h5loupe.state.views.image_profiles import profile_parts
 from h5loupe.state.views.image_scene import has_square_pixels, image_frame
-from h5loupe.state.views.part import Part
+from h5loupe.state.views.part import Part, showing_only
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,21 +50,16 @@ class ImageView(View):
         return fits and 0 not in Part(showing, showing.kept).shape
 
     def open(self, showing: Showing) -> Axes:
-        axes: list[Any] = list(showing.axes)
-        is_new = len(showing.kept) == len(showing.shape)
-        if len(showing.shape) > 2 and is_new and (letters := _layout(showing)):
-            # What is not a row, a column or a colour gets a slider.
-            for axis, letter in enumerate(letters):
-                if letter not in "HW" and not (letter == "C" and _is_colour(showing, letters)):
-                    axes[axis] = next(iter(axes[axis]), 0)
-            showing = replace(showing, state=replace(showing.state, axes=tuple(axes)))
-            if self.accepts(showing):
-                return tuple(axes)
-        opened = super().open(showing)
-        return tuple(
-            index if isinstance(index, int) or index else range(length)
-            for index, length in zip(opened, showing.shape, strict=True)
-        )
+        letters = _layout(showing) if len(showing.shape) > 2 else ""
+        # A plane that was chosen elsewhere stays, unless it is a row across the colours.
+        is_chosen = len(showing.kept) == 2 and all(letters[a : a + 1] != "C" for a in showing.kept)
+        if is_chosen or not letters or showing.state.projection:
+            opened = super().open(showing)
+            return showing_only(
+                showing, [a for a, i in enumerate(opened) if not isinstance(i, int)]
+            )
+        shown = "HWC" if "C" in letters and _is_colour(showing, letters) else "HW"
+        return showing_only(showing, [a for a, letter in enumerate(letters) if letter in shown])
 
     def axis_roles(self, showing: Showing) -> Mapping[int, str]:
         plane = Plane(showing)
@@ -170,7 +166,10 @@ def _is_colour(showing: Showing, letters: str) -> bool:
     """Three planes first, with nothing to say that they are colours, are as likely a stack."""
     assert showing.array is not None
     is_vouched = showing.array.dtype == "uint8" or "channel" in showing.array.dims
-    could_be = showing.shape[letters.index("C")] in COLOUR_DEPTHS
+    axis = letters.index("C")
+    index, is_between = showing.axes[axis], re.search("[HW].*C.*[HW]", letters)
+    depth = showing.shape[axis] if isinstance(index, int) else len(index)
+    could_be = depth in COLOUR_DEPTHS and not is_between
     return could_be and (letters != "CHW" or is_vouched or max(showing.shape) <= 512)
 
 

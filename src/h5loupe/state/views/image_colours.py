@@ -24,8 +24,7 @@ from h5loupe.render.colour import (
     fitting_scale,
 )
 from h5loupe.render.encode import Pixels
-from h5loupe.render.normalize import Look
-from h5loupe.render.normalize import alpha_exposure
+from h5loupe.render.normalize import Look, alpha_exposure
 from h5loupe.render.reduce import Method
 from h5loupe.render.text import printable
 from h5loupe.render.ticks import Ruler

@@ -10,6 +10,7 @@ from h5loupe.render.colour import BAD_INDEX, LEVELS, Categories, Gradient
 from h5loupe.render.curves import plot_chart
 from h5loupe.render.figure import apply_rulers, axis_values, inert, new_figure
 from h5loupe.state.views.coordinates import selection_title, title_of
+from h5loupe.state.views.image_colours import DISTINCT, Colours
 from h5loupe.state.views.image_plane import Plane
 from h5loupe.state.views.image_profiles import profiles_of
 from h5loupe.state.views.image_scene import Picture, has_square_pixels, picture_of
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PIXELS = 2048
+_SHOWN_PIXELS = 440
 _MOST_LEGEND_ROWS = 20
 
 
@@ -27,7 +29,11 @@ def image_figure(plane: Plane) -> Figure:
     figure = new_figure(10.5 if profiles else 7, 5.5)
     cells = figure.add_gridspec(len(profiles) or 1, 3 if profiles else 2)
     axes = figure.add_subplot(cells[:, :2])
-    picture = picture_of(plane, (_MOST_PIXELS, _MOST_PIXELS), False)
+    colours = Colours(plane)
+    # An extreme stays visible only if matplotlib has nothing left to shrink.
+    keeps_extremes = colours.method != "mean" and colours.colormap != DISTINCT
+    side = _SHOWN_PIXELS if keeps_extremes else _MOST_PIXELS
+    picture = picture_of(plane, (side, side), False)
     if has_square_pixels(plane):
         axes.set_box_aspect(plane.part.shape[0] / plane.part.shape[1])
     artist = _draw_values(axes, plane, picture)
@@ -63,11 +69,16 @@ def _draw_values(axes: Axes, plane: Plane, picture: Picture) -> Any:
     ):
         extent = x[0], x[-1], y[-1], y[0]
         artist: Any = axes.imshow(
-            values, extent=extent, origin="upper", aspect="auto", interpolation="nearest", **style
+            values,
+            extent=extent,
+            origin="upper",
+            aspect="auto",
+            interpolation="nearest" if max(values.shape) <= _SHOWN_PIXELS else "auto",
+            **style,
         )
     else:
         artist = axes.pcolormesh(x, y, values, shading="flat", rasterized=True, **style)
-    if picture.spread.bad and max(picture.binned.values.shape) > 300:
+    if picture.spread.bad and max(picture.binned.values.shape) > _SHOWN_PIXELS:
         # matplotlib drops pixels when it shrinks an image, and a lone NaN must not go with them.
         bad = ~np.isfinite(picture.binned.values).reshape(len(y) - 1, len(x) - 1, -1).all(axis=-1)
         rows, columns = np.nonzero(bad)

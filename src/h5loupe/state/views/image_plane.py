@@ -127,7 +127,8 @@ class Plane:
             edges = self.y.bins(*spans[0], pixels[0]), self.x.bins(*spans[1], pixels[1])
             return _bin(self.part, edges, method, draft)
 
-        return self.part.remembered(("binned", spans, pixels, method), draft, compute)
+        shelf = "whole planes" if spans == self.whole else "zoomed planes"
+        return self.part.remembered((shelf, spans, pixels, method), draft, compute)
 
     def spread(self, pixels: tuple[int, int], method: Method, draft: bool) -> Spread:
         """Of the whole plane, so that colours hold still under zoom and pan."""
@@ -141,7 +142,7 @@ class Plane:
             # The extremes of bins lie to one side of the values, and it is they that are painted.
             return replace(spread, sample=finite_sample(binned.values, _SAMPLE_SIZE))
 
-        return self.part.remembered(("spread", method), draft, compute)
+        return self.part.remembered(("spreads", method), draft, compute)
 
 
 def _bin(part: Part, edges: tuple[Edges, Edges], method: Method, draft: bool) -> Binned:

@@ -232,7 +232,7 @@ def _box_stats(plane: Plane, draft: bool) -> _BoxStats | None:
         values = part[next(iter(scan.keys))] if scan.sampled else part
         return _BoxStats(stats_of(values, report_progress), scan.sampled)
 
-    return part.remembered("stats", draft, compute)
+    return part.remembered(("box statistics",), draft, compute)
 
 
 def _status(plane: Plane, picture: Picture, boxed: _BoxStats | None, draft: bool) -> str:

@@ -31,7 +31,7 @@ from h5loupe.state.views.line_series import (
     plottable_fields,
     x_sources,
 )
-from h5loupe.state.views.part import Part, sampling_note
+from h5loupe.state.views.part import Part, sampling_note, showing_only
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,16 +65,18 @@ class LineView(View):
         return len(lengths) == 1 and lengths[0] > 0
 
     def open(self, showing: Showing) -> Axes:
-        lengths = _lengths(showing)
-        if not (_is_bundle([length for length in lengths if length > 1]) and _is_plain(showing)):
-            return super().open(showing)
-        axes: list[Any] = list(showing.axes)
-        for axis, length in zip(showing.kept, lengths, strict=True):
-            axes[axis] = axes[axis][0] if length == 1 else axes[axis]
-        return tuple(axes)
+        lengths = dict(zip(showing.kept, _lengths(showing), strict=True))
+        long = {axis: length for axis, length in lengths.items() if length > 1}
+        if _is_bundle(list(long.values())) and _is_plain(showing):
+            return showing_only(showing, long)
+        projected = showing.state.projection and showing.state.projection[0]
+        long = long or {a: length for a, length in enumerate(showing.shape) if a != projected}
+        # The last axis, unless it is as short as the channels of a picture.
+        return showing_only(showing, [max(reversed(long), key=lambda a: min(long[a], MOST_CURVES))])
 
     def axis_roles(self, showing: Showing) -> Mapping[int, str]:
-        return dict(zip(_part(showing).axes, ("x", "curves"), strict=False))
+        has_sliders = any(isinstance(index, int) for index in showing.axes)
+        return {_part(showing).axes[0]: "x"} if has_sliders or len(showing.kept) == 1 else {}
 
     def controls(self, showing: Showing) -> Sequence[Control]:
         series = _series(showing)
@@ -188,11 +190,9 @@ def _is_bundle(lengths: Sequence[int]) -> bool:
 
 
 def _part(showing: Showing) -> Part:
-    """The longer axis is x. The user's swap counts where both could be the curves."""
+    """The longer axis is x."""
     lengths = dict(zip(showing.kept, _lengths(showing), strict=True))
-    if max(lengths.values()) <= MOST_CURVES and showing.state.transposed:
-        return Part(showing, showing.kept)
-    return Part(showing, tuple(sorted(sorted(lengths), key=lambda axis: -lengths[axis])))
+    return Part(showing, tuple(sorted(lengths, key=lambda axis: (-lengths[axis], axis))))
 
 
 def _curve_axis(showing: Showing) -> int | None:

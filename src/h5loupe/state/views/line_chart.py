@@ -169,5 +169,5 @@ def _scatter(series: Series, survey: Survey, x: Ruler, y: Ruler, draft: bool) ->
 
     if survey.is_pointwise:
         return thin([(survey.left, survey.low)]).curves
-    name = ("scatter", series.source, x, y)
+    name = ("scatters", series.source, x, y)
     return series.part.remembered(name, draft, lambda: thin(blocks_of(series, draft))).curves

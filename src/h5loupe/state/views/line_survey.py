@@ -65,7 +65,8 @@ class Survey:
 
 def survey_of(series: Series, start: int, stop: int, draft: bool) -> Survey:
     """In ascending order of x, if x has an order."""
-    name = ("survey", series.source, series.columns, start, stop)
+    shelf = "whole surveys" if stop - start == len(series) else "zoomed surveys"
+    name = (shelf, series.source, series.columns, start, stop)
     return series.part.remembered(
         name, draft, lambda: _ordered(_survey(series, start, stop, draft))
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -175,11 +175,16 @@ class Part:
                 return key
             counts = [max(min(count, 2), count * 3 // 4) for count in counts]
 
-    def remembered(self, name: Hashable, draft: bool, compute: Callable[[], Result]) -> Result:
-        """`compute()`, unless as good a result is at hand."""
+    def remembered(
+        self, name: tuple[Hashable, ...], draft: bool, compute: Callable[[], Result]
+    ) -> Result:
+        """`compute()`, unless as good a result is at hand.
+
+        The first item of `name` is a cache of its own, so that zooming evicts no overview.
+        """
         showing = self.showing
         key = (name, self.axes, showing.axes, showing.state.projection, self.component)
-        results: dict[str, Result] = showing.subject.memo("plots", lambda: Memo(16))(key, dict)
+        results: dict[str, Result] = showing.subject.memo(name[0], lambda: Memo(8))(key, dict)
         effort = "draft" if draft else "asked" if showing.setting("read_all") else "unasked"
         if not (result := results.get("exact") or results.get(effort)):
             result = compute()
@@ -253,6 +258,20 @@ class Part:
     @property
     def _chunk_cost(self) -> int:
         return max(math.prod(self._chunks) * self.dtype.itemsize, _PAGE_BYTES)
+
+
+def showing_only(showing: Showing, kept: Collection[int]) -> Axes:
+    """The nearest selection that keeps these axes, none of them empty, and any projected one."""
+    projected = showing.state.projection and showing.state.projection[0]
+    axes: list[Index] = []
+    for axis, index in enumerate(showing.axes):
+        if axis in kept or axis == projected:
+            axes.append(
+                range(showing.shape[axis]) if isinstance(index, int) or not index else index
+            )
+        else:
+            axes.append(index if isinstance(index, int) else next(iter(index), 0))
+    return tuple(axes)
 
 
 def _reporting(keys: Sequence[Key]) -> Iterator[Key]:
