@@ -1,6 +1,7 @@
 import h5py
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_array_equal
 
 from h5loupe.state.code import code_for
@@ -208,6 +209,25 @@ def test_a_group_of_images(explore):
     assert grid.view == "grid" and "photo10" in grid.texts()
     assert_array_equal(grid.tiles(), IMAGES[9:12])
     assert_array_equal(np.stack(grid.data_from_code()), IMAGES[9:12])
+
+
+@pytest.mark.parametrize(
+    ("contents", "path"),
+    [
+        ({"jpeg": rows_of_bytes([*map(encoded, IMAGES[:9])]), "boxes": np.ones((9, 40))}, "/jpeg"),
+        ({f"all/s{i}/rgb": IMAGES[i] for i in range(9)}, "/all"),
+        ({f"photo{i}": IMAGES[i] for i in range(9)}, "/"),
+    ],
+)
+def test_a_file_opens_on_its_images_however_they_are_stored(explore, contents, path):
+    grid = explore(contents)
+    assert (grid.path, grid.view) == (path, "grid")
+
+
+def test_labels_in_an_xarray_dataset(explore):
+    variables = {"images": (("n", "y", "x", "c"), IMAGES), "label": ("n", LABELS + 7)}
+    grid = explore(xr.Dataset(variables).isel(n=slice(None, None, -1)))
+    assert grid.texts()[:4] == ["0", "7", "1", "9"]
 
 
 def test_a_step_is_small_and_the_picture_at_rest_lossless(explore):

@@ -10,6 +10,9 @@ from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.attributes import number, text
 from h5loupe.labelled.catalogue import FATAL, Catalogue
 from h5loupe.labelled.conventions.registry import declared_default, hidden_names
+from h5loupe.labelled.images.groups import find_members
+from h5loupe.labelled.images.optional import if_readable
+from h5loupe.labelled.images.samples import image_format
 from h5loupe.reader.store import Store
 
 _GROUPS, _NODES = 40, 600
@@ -20,6 +23,9 @@ _MEMBERS = 200
 
 _SAMPLE = 8
 _FINALISTS = 12
+
+_PICTURE_SIZE = 2**18
+"""What a picture is taken to be worth, in elements, since an encoded one hides its size."""
 
 _MAIN_NAMES = re.compile(r"(^|[/_])(data|images?|imgs?|x|train|frames?|raw|signal|volume)($|_)")
 _SIDE_NAMES = re.compile(
@@ -55,8 +61,10 @@ def _candidates(file: Catalogue, path: str) -> Iterator[tuple[float, NodeInfo]]:
         if is_collection and not _are_alike(members):
             is_collection, members = False, _members(file, group, _MEMBERS)
         seen += len(members)
-        if is_collection or (len(members) >= 2 * _SAMPLE and _are_pictures(members)):
+        are_pictures = len(members) >= _SAMPLE // 2 and _are_pictures(file, group)
+        if is_collection or are_pictures:
             size = max(math.prod(member.shape or (1,)) for member in members)
+            size = max(size, _PICTURE_SIZE) if are_pictures else size
             yield math.log2(size * group.child_count + 1), group
             continue
         for member in members:
@@ -82,12 +90,11 @@ def _are_alike(members: list[NodeInfo]) -> bool:
     return len(kinds) == 1
 
 
-def _are_pictures(members: list[NodeInfo]) -> bool:
-    """Numbered members that each look like one image."""
-    stems = {re.sub(r"\d+", "", member.name) for member in members}
-    shape = members[0].shape or ()
-    is_picture = len(shape) == 2 or (len(shape) == 3 and min(shape[0], shape[2]) <= 4)
-    return len(stems) == 1 and is_picture and _are_alike(members)
+def _are_pictures(file: Catalogue, group: NodeInfo) -> bool:
+    with if_readable():
+        members = find_members(file.store, group.path)
+        return members is not None and members.is_clear
+    return False
 
 
 def _appeal(info: NodeInfo) -> float:
@@ -110,7 +117,7 @@ def _appeal(info: NodeInfo) -> float:
 
 
 def _role(file: Catalogue, info: NodeInfo) -> float:
-    """What attributes say about a dataset's part in the file."""
+    """What attributes, or the first bytes, say about a dataset's part in the file."""
     attrs = file.attributes(info.path)
     kind = text(attrs.get("CLASS"))
     if kind in ("DIMENSION_SCALE", "PALETTE") or number(attrs.get("MATLAB_empty")):
@@ -119,4 +126,8 @@ def _role(file: Catalogue, info: NodeInfo) -> float:
         return 20
     if text(attrs.get("MATLAB_class")) == "char":
         return -5
+    if info.type and info.type.kind in ("sequence", "opaque", "string") and info.shape:
+        with if_readable():
+            if image_format(file.store.read(info.path, (0,) * len(info.shape))):
+                return math.log2(_PICTURE_SIZE)
     return 6 if kind == "IMAGE" else 0

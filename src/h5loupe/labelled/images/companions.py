@@ -102,7 +102,7 @@ class Companions:
         for info in fitting[:_MOST_CANDIDATES]:
             with if_readable():
                 if "DIMENSION_SCALE" in texts(self._attributes(info.path).get("CLASS")) and (
-                    self._label_rank(info) < 2 or _words(info.path) == {"y"}
+                    not _words(info.path) & (words.LABEL - {"y"})
                 ):
                     continue
                 array = per_sample(self._array(info.path), count)

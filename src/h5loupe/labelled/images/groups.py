@@ -123,7 +123,7 @@ def find_members(store: Store, path: str) -> Members | None:
 
 
 def _children(store: Store, path: str, limit: int) -> list[NodeInfo]:
-    return store.describe_many([join(path, name) for name in store.names(path, limit=limit)])
+    return store.describe_many([join(path, name) for name in store.names(path, limit)])
 
 
 def _unlikeliness(info: NodeInfo) -> tuple[bool, bool, int]:

@@ -1,10 +1,11 @@
 """Whether and how a dataset or a group is images, and what belongs with them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from h5loupe.labelled.attributes import texts
 from h5loupe.labelled.images import words
 from h5loupe.labelled.images.batch import Batch
 from h5loupe.labelled.images.companions import Companions
@@ -20,6 +21,8 @@ class ImageSource:
 
     array: Any
     companions: Companions | None = None
+    beside: Mapping[Hashable, Any] = field(default_factory=dict)
+    """The other variables of the xarray Dataset that it is from."""
 
     @cached_property
     def guess(self) -> Guess | None:
@@ -61,13 +64,14 @@ class ImageSource:
         return self.companions is not None and self.companions.is_labelled(count)
 
     def _coordinate_labels(self, axis: int) -> list[Labels]:
+        """Variables along a named axis line up with it, however the array has been indexed."""
         if not hasattr(self.array, "coords"):
             return []
         return [
-            Labels(values, f"coordinate {name}")
-            for name, values in self.array.coords.variables.items()
+            Labels(values, str(name))
+            for name, values in {**self.beside, **self.array.coords.variables}.items()
             if values.dims == (self.array.dims[axis],)
-            if words.words(str(name)) & (words.LABEL - {"y"}) or values.dtype.kind in "OUS"
+            if words.words(str(name)) & (words.LABEL - {"y"}) or texts(values[:1].values)
         ]
 
 

@@ -187,8 +187,8 @@ def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
     is_grid = _is_grid(layout, array, is_labelled)
     if max(height, width) > 8 * min(height, width) and min(height, width) < 32:
         is_grid = False
-    elif min(height, width) < 8 and not is_kernel and depth not in (3, 4):
-        is_grid &= min(height, width) >= 4 and is_labelled(array.shape[0])
+    elif min(height, width) < 8 and not is_kernel:
+        is_grid &= min(height, width) >= 4 and (depth in (3, 4) or is_labelled(array.shape[0]))
     return Guess(layout, reason, is_grid, is_kernel)
 
 

@@ -1,9 +1,10 @@
 """What the grid knows about one subject: how it is images, and what an audit found."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from h5loupe.api.inputs import group_source
 from h5loupe.labelled.images.batch import Batch
@@ -12,6 +13,7 @@ from h5loupe.labelled.images.guess import ImageSource, source_of
 from h5loupe.labelled.images.labels import Labels
 from h5loupe.labelled.images.layout import Layout
 from h5loupe.labelled.images.optional import if_readable
+from h5loupe.reader.paths import join, parent
 from h5loupe.reader.slice_text import as_key
 from h5loupe.render.normalize import Look
 from h5loupe.state.subject import Memo, Showing, Subject
@@ -59,7 +61,8 @@ class Album:
     def source(self) -> ImageSource:
         if self.subject.is_group and self._members:
             return group_source(self._members)
-        return source_of(self.subject.array)
+        source = source_of(self.subject.array)
+        return source if self.subject.store else replace(source, beside=self._variables_beside())
 
     def layout(self, showing: Showing) -> Layout:
         layouts = self.source.layouts
@@ -106,6 +109,15 @@ class Album:
             opacity=showing.setting(OPACITY),
         )
         return replace(look, standardisation=None) if showing.setting(RAW) else look
+
+    def _variables_beside(self) -> dict[Hashable, Any]:
+        """The other variables of an xarray Dataset."""
+        outline, path = self.subject.outline, self.subject.path
+        if outline is None or self.subject.info is None:
+            return {}
+        paths = [join(parent(path), name) for name in outline.children(parent(path)).names]
+        others = [info for info in outline.describe_many(paths) if info.kind == "dataset"]
+        return {info.name: outline.array(info.path) for info in others if info.path != path}
 
     @cached_property
     def _members(self) -> Members | None:
