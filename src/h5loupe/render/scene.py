@@ -129,7 +129,7 @@ class Region:
 
         window  left, right, top, bottom
 
-    A drag with `drag="box"`, or with Shift held where `drag` is "pan", reports on release
+    With Shift held, or with nowhere to pan to, that drag reports on release
 
         box     left, right, top, bottom
 
@@ -142,7 +142,7 @@ class Region:
     box: Box
     window: Window | None = None
     zoom: Literal["x", "y", "xy"] | None = None
-    drag: Literal["pan", "box", "point"] | None = None
+    drag: Literal["pan", "point"] | None = None
     cursor: str = "default"
     bounds: Window | None = None
     least: tuple[float, float] = (0.0, 0.0)
@@ -151,7 +151,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Scene:
-    """`height` is what the canvas takes on the page; its width is the viewport's."""
+    """It fills the viewport."""
 
     height: float
     shapes: tuple[Shape, ...]

@@ -23,7 +23,6 @@ from h5loupe.render.scene import (
     Region,
     Scene,
     Shape,
-    Window,
     serialise,
 )
 from h5loupe.render.text import format_count
@@ -206,16 +205,14 @@ def _draw_key(picture: Picture, box: Box, area: Box) -> tuple[list[Shape], list[
 
 
 def _region(plane: Plane, box: Box) -> Region:
-    """With all in view there is nowhere to pan, so a drag draws a box."""
     window, bounds = plane.window(plane.visible), plane.window(plane.whole)
     rows, columns = plane.part.shape[:2]
     least = _least_span(plane.x.boundaries), _least_span(plane.y.boundaries)
     # Both sides zoom together, so it is the side with more to resolve that sets the limit.
     share = min(least[0] / columns, least[1] / rows)
-    limits: tuple[Window, tuple[float, float]] = bounds, (share * columns, share * rows)
-    if window == bounds:
-        return Region("plot", box, window, "xy", "box", "crosshair", *limits)
-    return Region("plot", box, window, "xy", "pan", "grab", *limits)
+    return Region(
+        "plot", box, window, "xy", "pan", "crosshair", bounds, (share * columns, share * rows)
+    )
 
 
 def _least_span(boundaries: NDArray[np.float64] | None) -> float:

@@ -141,8 +141,7 @@ class LineView(View):
         bounds = Window(*x.scale.forward([trace.whole.start, trace.whole.stop]).tolist(), *down)
         least = max(abs(bounds.left), abs(bounds.right)) * 1e-13
         least = max(least, 2.0 if x.whole and x.scale.name == "linear" else 0)
-        drag, cursor = ("box", "crosshair") if window == bounds else ("pan", "grab")
-        region = Region("plot", box, window, "x", drag, cursor, bounds, (least, 0))  # type: ignore[arg-type]
+        region = Region("plot", box, window, "x", "pan", "crosshair", bounds, (least, 0))
         scene = Scene(viewport.height, (*legend, *draw_chart(box, chart, "plot")), (region,))
         is_draft = draft and trace.survey.sampled
         return Frame(*serialise(scene), _status(_series(showing), trace, draft), is_draft)

@@ -21,6 +21,10 @@ class Windows {
     return this.#wanted.get(name) ?? window ?? [x, x + width, y, y + height];
   }
 
+  showsAll(region) {
+    return this.#same(this.of(region), region.bounds);
+  }
+
   /** The point under [x, y] in the region's units. */
   at(region, [x, y], [left, right, top, bottom] = this.of(region)) {
     const [x0, y0, width, height] = region.box;
@@ -145,6 +149,7 @@ function watchGestures(canvas, windows, pane) {
     const { region, start, window, mode } = press;
     const { low, high } = corners(press, point);
     if (mode === "pan") {
+      canvas.style.cursor = "grabbing";
       move(region, window, { by: [start[0] - point[0], start[1] - point[1]] });
     } else if (mode === "box") {
       pane.repaint([...low, high[0] - low[0], high[1] - low[1]]);
@@ -158,7 +163,8 @@ function watchGestures(canvas, windows, pane) {
     const start = pointOf(event);
     const region = event.button === 0 && regionAt(start);
     if (!region) return;
-    const mode = region.drag === "pan" && event.shiftKey ? "box" : region.drag;
+    const boxes = region.drag === "pan" && (event.shiftKey || windows.showsAll(region));
+    const mode = boxes ? "box" : region.drag;
     press = { region, start, mode, window: windows.of(region), dragging: false };
     canvas.setPointerCapture(event.pointerId);
   });
@@ -196,6 +202,7 @@ function watchGestures(canvas, windows, pane) {
       const [[left, top], [right, bottom]] = [low, high].map((at) => windows.at(region, at));
       pane.tell({ type: "box", region: region.name, left, right, top, bottom });
     }
+    hover();
   });
 
   on("pointercancel", () => {
