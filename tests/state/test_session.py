@@ -9,7 +9,6 @@ from numpy.testing import assert_array_equal
 
 import h5loupe
 from h5loupe.state.frames import Viewport
-from h5loupe.state.session import Session
 from h5loupe.state.view_state import Change
 from tests.state.slow import Slow
 
@@ -49,26 +48,13 @@ def attach(session):
 
 
 @pytest.fixture
-def opened():
-    sessions = []
-
-    def opened(*arguments, **options):
-        sessions.append(Session(*arguments, **options))
-        return sessions[-1]
-
-    yield opened
-    for session in sessions:
-        session.close()
-
-
-@pytest.fixture
 def file(tmp_path):
     write(tmp_path / "live.h5", frames(5))
     return tmp_path / "live.h5"
 
 
-def test_a_rewrite_is_seen_at_once_and_the_place_is_kept(opened, file):
-    session = opened(file, "/x", "3, 2:", "image")
+def test_a_rewrite_is_seen_at_once_and_the_place_is_kept(session_on, file):
+    session = session_on(file, "/x", "3, 2:", "image")
     session.apply(Change(settings={"flip": True}))
     session.wait()
     write(file, frames(6, 1000))
@@ -80,8 +66,8 @@ def test_a_rewrite_is_seen_at_once_and_the_place_is_kept(opened, file):
     assert_array_equal(session.data, np.arange(50))
 
 
-def test_the_place_outlasts_a_file_that_is_gone_for_a_while(opened, file):
-    session = opened(file, "/x", "3", "image")
+def test_the_place_outlasts_a_file_that_is_gone_for_a_while(session_on, file):
+    session = session_on(file, "/x", "3", "image")
     file.unlink()
     session.wait()
     assert "live.h5" in session.error
@@ -93,8 +79,8 @@ def test_the_place_outlasts_a_file_that_is_gone_for_a_while(opened, file):
     assert_array_equal(session.data, frames(5, 7)[3])
 
 
-def test_a_watched_file_refreshes_by_itself_and_is_followed(opened, file):
-    session = opened(file, "/x", "1", "image")
+def test_a_watched_file_refreshes_by_itself_and_is_followed(session_on, file):
+    session = session_on(file, "/x", "1", "image")
     session.watch()
     session.use("follow", True)
     until(session, lambda screen: screen.state.selection == "4")
@@ -107,20 +93,20 @@ def test_a_watched_file_refreshes_by_itself_and_is_followed(opened, file):
     assert session.screen.state.selection == "2"
 
 
-def test_a_file_with_a_swmr_writer_is_marked_as_changing(opened, tmp_path):
+def test_a_file_with_a_swmr_writer_is_marked_as_changing(session_on, tmp_path):
     with h5py.File(tmp_path / "swmr.h5", "w", libver="latest") as f:
         f.create_dataset("x", data=frames(2), maxshape=(None, 12, 14))
         f.swmr_mode = True
-        session = opened(tmp_path / "swmr.h5")
+        session = session_on(tmp_path / "swmr.h5")
         session.watch()
         until(session, lambda screen: (f["x"].resize(3, axis=0), f.flush(), screen.changing)[-1])
 
 
-def test_one_click_allows_the_folder_that_a_link_needs(opened, file, tmp_path):
+def test_one_click_allows_the_folder_that_a_link_needs(session_on, file, tmp_path):
     (tmp_path / "inner").mkdir()
     with h5py.File(master := tmp_path / "inner/master.h5", "w") as f:
         f["link"] = h5py.ExternalLink("../live.h5", "/x")
-    session = opened(master, "/link")
+    session = session_on(master, "/link")
     assert session.screen.problem.folder == str(tmp_path)
     session.retry(session.screen.problem.folder)
     session.wait()
@@ -131,9 +117,9 @@ def test_one_click_allows_the_folder_that_a_link_needs(opened, file, tmp_path):
     assert_array_equal(names["data"], frames(5)[2])
 
 
-def test_a_slow_frame_shows_progress_and_can_be_cancelled_and_retried(opened):
+def test_a_slow_frame_shows_progress_and_can_be_cancelled_and_retried(session_on):
     slow = Slow(3)
-    session = opened(slow.array, None, "3", "image")
+    session = session_on(slow.array, None, "3", "image")
     until(session, lambda screen: screen.progress and screen.progress.label == "Reading")
     session.cancel()
     assert session.wait(PATIENCE)
@@ -145,9 +131,9 @@ def test_a_slow_frame_shows_progress_and_can_be_cancelled_and_retried(opened):
     until(session, lambda screen: screen.progress is None)
 
 
-def test_a_slow_frame_gives_way_to_the_next(opened):
+def test_a_slow_frame_gives_way_to_the_next(session_on):
     slow = Slow(3)
-    session = opened(slow.array, None, "0", "image")
+    session = session_on(slow.array, None, "0", "image")
     labels = attach(session)
     session.apply(Change(selection="3"))
     assert slow.started[3].wait(PATIENCE)
@@ -157,9 +143,9 @@ def test_a_slow_frame_gives_way_to_the_next(opened):
     assert "/x [3]" not in labels
 
 
-def test_the_next_frame_is_read_ahead_but_delays_no_other(opened):
+def test_the_next_frame_is_read_ahead_but_delays_no_other(session_on):
     slow = Slow(2)
-    session = opened(slow.array, None, "4", "image")
+    session = session_on(slow.array, None, "4", "image")
     labels = attach(session)
     session.wait()
     session.react({"type": "step", "count": -1}, Viewport())
@@ -169,8 +155,8 @@ def test_the_next_frame_is_read_ahead_but_delays_no_other(opened):
     assert labels[-1] == "/x [8]"
 
 
-def test_play_paints_every_frame_and_goes_round(opened, file):
-    session = opened(file, "/x", "3", "image")
+def test_play_paints_every_frame_and_goes_round(session_on, file):
+    session = session_on(file, "/x", "3", "image")
     labels = attach(session)
     session.wait()
     session.motion.play(session.screen.sliders[0].name)

@@ -1,5 +1,7 @@
 """The controls that decide which values are shown. Each result is also checked through its code."""
 
+from functools import partial
+
 import h5py
 import numpy as np
 import pytest
@@ -7,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from h5loupe.analysis import blocks
 from h5loupe.state.frames import Viewport
-from h5loupe.state.session import Session
 from h5loupe.state.view_state import Change
 
 VOLUME = np.random.default_rng(0).integers(0, 250, (6, 10, 11, 12)).astype("u1")
@@ -41,16 +42,8 @@ def file(tmp_path_factory):
 
 
 @pytest.fixture
-def opened(file):
-    sessions = []
-
-    def opened(*arguments):
-        sessions.append(Session(file, *arguments))
-        return sessions[-1]
-
-    yield opened
-    for session in sessions:
-        session.close()
+def opened(session_on, file):
+    return partial(session_on, file)
 
 
 def control(session, label):

@@ -33,7 +33,7 @@ class Motion:
 
     def turn(self, name: str, pages: int) -> Change | Task | None:
         slider = self._slider(name)
-        return slider and self.slide(name, slider.value + pages * slider.page)
+        return self.slide(name, slider.value + pages * slider.page) if slider else None
 
     def step(self, count: int) -> Change | Task | None:
         """An arrow key: the view's own step, or else one along the slider that was used last."""
@@ -84,4 +84,4 @@ class Motion:
         if screen.view and screen.showing and (change := screen.view.step(screen.showing, count)):
             return change
         slider = self._slider(self._active) or next(iter(screen.sliders), None)
-        return slider and self._moved(slider.name, count)
+        return self._moved(slider.name, count) if slider else None

@@ -32,6 +32,6 @@ class ProgressMeter:
         jobs = [job for job in self._scheduler.running() if job.label]
         slow = [job for job in jobs if time.monotonic() - job.started > _SLOW_SECONDS]
         job = max(slow, key=lambda job: job.fraction is not None, default=None)
-        self._show(job and Progress(job.label, job.fraction))
+        self._show(Progress(job.label, job.fraction) if job else None)
         if jobs:
             self._look_soon()

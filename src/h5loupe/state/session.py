@@ -370,9 +370,9 @@ class Session:
                 self.publish(**panel.parts(changing=self.screen.changing))
 
     def _go_to_last(self) -> None:
-        panel = self.panel
-        for slider in self.screen.sliders[:1] if panel else ():
-            last = panel and panel.change(slider.name, max(slider.count - slider.page, 0))
+        if (panel := self.panel) and self.screen.sliders:
+            slider = self.screen.sliders[0]
+            last = panel.change(slider.name, max(slider.count - slider.page, 0))
             if showing := self.preview(last):
                 self._show(showing)
 

@@ -121,9 +121,10 @@ class Slicing:
         return [Choice(PROJECTION, "Project", current, (("none", None), *options))]
 
     def _project(self, projection: Any) -> Change:
-        axes, before = list(self.showing.axes), self.showing.state.projection
+        axes: list[Any] = list(self.showing.axes)
+        before = self.showing.state.projection
         if before and (projection is None or projection[0] != before[0]):
-            axes[before[0]] = np.ravel(axes[before[0]][:1])[0].item()
+            axes[before[0]] = axes[before[0]][0]
         if projection and isinstance(axes[projection[0]], int):
             axes[projection[0]] = range(self.showing.shape[projection[0]])
         return Change(axes=tuple(axes), projection=projection or False)

@@ -24,8 +24,8 @@ class Bar(anywidget.AnyWidget):
     _esm = static("shared.js", "bar.js")
     _css = static("explorer.css")
 
-    crumbs = traitlets.List().tag(sync=True)
-    facts = traitlets.List().tag(sync=True)
+    crumbs = traitlets.List[list[str]]().tag(sync=True)
+    facts = traitlets.List[str]().tag(sync=True)
     changing = traitlets.Bool().tag(sync=True)
 
     def __init__(self, session: Session, on_save: Callable[[], None], **traits: Any) -> None:

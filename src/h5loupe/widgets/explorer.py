@@ -63,7 +63,8 @@ class _Steering(traitlets.TraitType[Any, Any]):
     """A trait that always says what is on screen. Assigning to it asks the session for a change."""
 
     def __set__(self, explorer: Any, value: Any) -> None:
-        explorer._steer(Change(**{str(self.name): self._validate(explorer, value)}))
+        parts: dict[str, Any] = {str(self.name): self._validate(explorer, value)}
+        explorer._steer(Change(**parts))
 
 
 class _Text(_Steering, traitlets.Unicode[str, str]):
@@ -92,6 +93,7 @@ class Explorer(widgets.Box):
     >>> ex.close()
     """
 
+    children: tuple[widgets.Widget, ...]
     path = _Text(help="The object that is shown.")
     selection = _Text(help="The text of the Slice box.")
     view = _Text(help="grid, image, line, table or text, and summary for a group.")

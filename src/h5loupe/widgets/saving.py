@@ -1,6 +1,7 @@
 """The row that the Save button opens."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import ipywidgets as widgets
@@ -25,7 +26,7 @@ class SaveRow:
         self._name = kit.labelled(widgets.Text, "Save as", "h5-name")
         self._outcome = kit.make(widgets.HTML, "h5-outcome")
         self._overwrite = kit.button("Overwrite", lambda: self._save(self._refused, True))
-        buttons = [kit.button(name, lambda name=name: self._save_as(name)) for name in _FORMATS]
+        buttons = [kit.button(name, partial(self._save_as, name)) for name in _FORMATS]
         self._usual = (self._name, *buttons, self._outcome)
         self.box = kit.make(widgets.Box, "h5-row h5-save", children=self._usual)
 

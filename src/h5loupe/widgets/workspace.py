@@ -96,7 +96,7 @@ def _tabs(screen: Screen) -> dict[str, object]:
 
 def _remarks(screen: Screen) -> str:
     """Why each guess was made, and how the values differ from the stored ones."""
-    array = screen.showing and screen.showing.subject.array
+    array = screen.showing.subject.array if screen.showing else None
     notes = () if array is None else array.encoding.get("h5loupe_notes", ())
     guessed = [control for control in (*screen.tools, *screen.sliders) if control.reason]
     remarks = [f"{control.label}: {control.reason}" for control in guessed]
