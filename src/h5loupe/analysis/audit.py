@@ -99,9 +99,9 @@ def _rescaled(records: NDArray[Any]) -> Flags:
     odd |= _too_dim(ranges, peak)
     if odd.all():
         return
-    usual = f"{np.median(low[~odd]):.3g} to {np.median(high[~odd]):.3g}"
+    usual = f"{np.median(low[~odd]):.4g} to {np.median(high[~odd]):.4g}"
     for place in np.flatnonzero(odd):
-        own = f"{low[place]:.3g} to {high[place]:.3g}"
+        own = f"{low[place]:.4g} to {high[place]:.4g}"
         yield numbers[place], f"other scale: {own}, where {usual} is usual"
 
 

@@ -114,4 +114,4 @@ def _undone(images: Sequence[NDArray[Any]], given: Standardisation) -> Exposure 
         low, high = 0, full
     elif typical_range(images)[0] >= 0:
         return None
-    return Exposure((low - mean) / std, (high - mean) / std, "mean and std undone, from attributes")
+    return Exposure((low - mean) / std, (high - mean) / std, "mean and std attributes undone")

@@ -24,7 +24,7 @@ from h5loupe.labelled.images.samples import Undecodable
 from h5loupe.reader.threads import map_in_threads
 from h5loupe.render.encode import Pixels, png
 from h5loupe.render.grid import picture_of
-from h5loupe.render.normalize import Channels, Look, to_levels
+from h5loupe.render.normalize import Channels, Look, interleaved, to_levels
 from h5loupe.render.picture import Picture
 from h5loupe.render.report import MOST_LISTED, Audit
 from h5loupe.render.summary import BAD_COLOUR, ImageSummary, summary_pixels
@@ -62,11 +62,13 @@ def normalize(
     )
     stack = _stack(batch, range(len(batch)))
     [(pixels, bad)], _ = to_levels([stack], look)
+    if not pixels.flags.c_contiguous or np.may_share_memory(pixels, stack):
+        pixels = interleaved(pixels)
     if bad is not None and mode != "summary":
         if pixels.shape[-1] > 1:
             return paint_bad(pixels, bad, BAD_COLOUR)
         pixels[bad] = 0
-    return np.array(pixels, order="C", copy=np.may_share_memory(pixels, stack) or None)
+    return pixels
 
 
 def grid(
@@ -193,7 +195,7 @@ def audit(
         flaws = find_flaws(batch, other, report)
     listed = list(flaws)[:MOST_LISTED]
     captions = [f"{batch.index(n)}\n{kind_of(flaws[n][0])}" for n in listed]
-    look = Look.for_batch(batch)
+    look = Look.for_batch(batch, scope="image")
     return Audit(
         len(batch),
         {batch.index(number): reasons for number, reasons in flaws.items()},

@@ -13,7 +13,7 @@ from h5loupe.reader.threads import map_in_threads
 Pixels = NDArray[np.uint8]
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-_STRIPE_BYTES = 2**19
+_STRIPE_BYTES = 2**18
 
 
 def jpeg(pixels: Pixels, quality: int = 85) -> bytes:
@@ -30,13 +30,13 @@ def png(pixels: Pixels) -> bytes:
     height, width, depth = np.atleast_3d(pixels).shape
     rows = pixels.reshape(height, width * depth)
     step = max(1, _STRIPE_BYTES // rows.shape[1])
-    stripes = map_in_threads(partial(_filtered, rows, depth, step), range(0, height, step))
+    stripes = map_in_threads(partial(_stripe, rows, depth, step), range(0, height, step))
     checksum = 1
-    for stripe in stripes:
-        checksum = imagecodecs.deflate_adler32(stripe.tobytes(), checksum)
+    for lines, _ in stripes:
+        checksum = imagecodecs.deflate_adler32(lines, checksum)
     header = struct.pack(">IIBBxxx", width, height, 8, _COLOUR_TYPES[depth])
     last_block = b"\x03\x00" + checksum.to_bytes(4)
-    stream = b"".join([b"\x78\x01", *map_in_threads(_compressed, stripes), last_block])
+    stream = b"".join([b"\x78\x01", *(compressed for _, compressed in stripes), last_block])
     return b"".join(
         [
             b"\x89PNG\r\n\x1a\n",
@@ -45,6 +45,16 @@ def png(pixels: Pixels) -> bytes:
             *_chunk(b"IEND", b""),
         ]
     )
+
+
+def _stripe(rows: Pixels, depth: int, count: int, start: int) -> tuple[bytes, bytes]:
+    """Scanlines, and the same compressed."""
+    lines = _filtered(rows, depth, count, start)
+    # After filtering, runs of zeros are almost the only repeats, and photographs have few of those.
+    has_runs = np.count_nonzero(lines) < 0.75 * lines.size
+    strategy = zlib.Z_RLE if has_runs else zlib.Z_HUFFMAN_ONLY
+    compressor = zlib.compressobj(1, wbits=-15, memLevel=9, strategy=strategy)
+    return lines.tobytes(), compressor.compress(lines.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _filtered(rows: Pixels, depth: int, count: int, start: int) -> Pixels:
@@ -65,12 +75,6 @@ def _filtered(rows: Pixels, depth: int, count: int, start: int) -> Pixels:
         chosen = best == number
         lines[chosen, 1:] = stripe[chosen] - guess[chosen]
     return lines
-
-
-def _compressed(lines: Pixels) -> bytes:
-    # After filtering, runs are almost the only repeats, and looking for others triples the time.
-    compressor = zlib.compressobj(1, wbits=-15, memLevel=9, strategy=zlib.Z_RLE)
-    return compressor.compress(lines.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _chunk(name: bytes, data: bytes) -> tuple[bytes, ...]:

@@ -24,10 +24,11 @@ _SCREEN = (1000, 1000)
 _GAP = 2
 _LINE = 16
 _FONT_SIZE = 11
-_LARGEST_ENLARGED = 192
+_SMALLEST, _LARGEST_ENLARGED = 8, 192
 _ROOM_FOR_CAPTION = 80
-_INK, _PAPER = 40, 255
-_MISSING, _WARNING = (238, 238, 238), (200, 30, 30)
+# The paper is not white, so that a white tile can be seen.
+_INK, _PAPER = 40, 238
+_MISSING, _WARNING = (215, 215, 215), (200, 30, 30)
 
 
 def picture_of(
@@ -42,8 +43,7 @@ def picture_of(
 ) -> Picture:
     """Read and draw these samples. `side` is each tile's longer side."""
     count = max(len(numbers), 1)
-    if side:
-        _check_size(count, batch.image_shape or (1, 1), side)
+    _check_size(count, batch.image_shape or (1, 1), side or _SMALLEST)
     page = read_page(batch, numbers, side or max(_SCREEN) // math.isqrt(count))
     columns = columns or _columns_for(count, page.typical_size)
     side = side or _side_for(count, columns, page.typical_size, any(captions))
@@ -63,9 +63,10 @@ def _columns_for(count: int, size: Size) -> int:
 
 def _side_for(count: int, columns: int, size: Size, captioned: bool) -> int:
     """The longer side of a tile for a page that fits a screen, by a whole factor if possible."""
-    rows = math.ceil(count / columns)
+    # A user who asks for few columns wants a long page, not tiny tiles.
+    rows = math.ceil(count / max(columns, _columns_for(count, size)))
     high = _SCREEN[0] / rows - _GAP - _LINE * captioned
-    room = max(8, min(high / size[0], (_SCREEN[1] / columns - _GAP) / size[1]) * max(size))
+    room = max(_SMALLEST, min(high / size[0], (_SCREEN[1] / columns - _GAP) / size[1]) * max(size))
     side = max(size)
     if side > room:
         whole = side // math.ceil(side / room)

@@ -86,7 +86,7 @@ class Look:
 
 class Levels(NamedTuple):
     pixels: Pixels
-    """(N, H, W, C), with a depth of 1, 3 or 4."""
+    """(N, H, W, C), with a depth of 1, 3 or 4. In memory it is planar if the images were."""
     bad: NDArray[np.bool_] | None
     """(N, H, W): where a channel is not finite. None if nowhere."""
 
@@ -104,6 +104,21 @@ def to_levels(stacks: Sequence[NDArray[Any]], look: Look) -> tuple[list[Levels],
         return parts[0] if len(parts) == 1 else _joined(parts)
 
     return map_in_threads(convert, chosen), shared.reason if shared else "each image's own"
+
+
+def is_planar(images: NDArray[Any]) -> bool:
+    """Whether each channel lies together in memory, as in NCHW."""
+    return images.strides[-1] > images.strides[-2]
+
+
+def interleaved(pixels: Pixels) -> Pixels:
+    """A copy in C order. Plane by plane is several times as fast as NumPy's own."""
+    if not is_planar(pixels):
+        return pixels.copy()
+    result = np.empty(pixels.shape, np.uint8)
+    for channel in range(pixels.shape[-1]):
+        result[..., channel] = pixels[..., channel]
+    return result
 
 
 def _choose(stack: NDArray[Any], channels: Channels) -> NDArray[Any]:
@@ -216,8 +231,7 @@ def _convert(stack: NDArray[Any], look: Look, shared: Exposure | None) -> Levels
         exposure = shared or _own_exposures(values[..., :depth], look)
         if depth < stack.shape[-1]:
             exposure = _with_alpha(exposure, values[..., 3])
-        pixels = np.empty(stack.shape, np.uint8)
-        finite = _stretch(values, exposure, pixels)
+        pixels, finite = _stretch(values, exposure)
         bad = None if finite else _bad(values)
     if _is_composite(stack, look):
         pixels = _composite(pixels)
@@ -231,8 +245,8 @@ def _bad(values: NDArray[Any]) -> NDArray[np.bool_] | None:
     return None if finite.all() else ~finite.all(axis=-1)
 
 
-def _stretch(values: NDArray[Any], exposure: Exposure, out: Pixels) -> bool:
-    """Fill `out`. False if some value may not have been finite."""
+def _stretch(values: NDArray[Any], exposure: Exposure) -> tuple[Pixels, bool]:
+    """The levels, and False if some value may not have been finite."""
     black, white = np.asarray(exposure.black, float), np.asarray(exposure.white, float)
     with np.errstate(all="ignore"):
         # Halves, since the difference of two finite numbers can overflow.
@@ -240,8 +254,7 @@ def _stretch(values: NDArray[Any], exposure: Exposure, out: Pixels) -> bool:
         is_tame = ((gain == 0) | ((gain > 1e-30) & (gain < 1e30))).all()
         kind = np.float32 if is_tame and np.can_cast(values.dtype, np.float32) else np.float64
         black, gain = black.astype(kind), gain.astype(kind)
-        is_planar = values.strides[3] > values.strides[2]
-        if gain.shape[-1:] > (1,) and not is_planar:
+        if gain.shape[-1:] > (1,) and not is_planar(values):
             # NumPy is slow over a short innermost axis, so a whole row is given its factors.
             black, gain = (np.tile(part, (values.shape[2], 1)) for part in (black, gain))
         scaled = np.subtract(values, black, dtype=kind)
@@ -252,9 +265,7 @@ def _stretch(values: NDArray[Any], exposure: Exposure, out: Pixels) -> bool:
         if not -0.5 < low <= high < 255.5:
             scaled.clip(0, 255, out=scaled)
         levels = np.rint(scaled, out=scaled).astype(np.uint8)
-    for part in range(values.shape[3]) if is_planar else [slice(None)]:
-        out[..., part] = levels[..., part]
-    return bool(np.isfinite(low) and np.isfinite(high))
+    return levels, bool(np.isfinite(low) and np.isfinite(high))
 
 
 def _with_alpha(colour: Exposure, alpha: NDArray[Any]) -> Exposure:

@@ -18,7 +18,7 @@ from h5loupe.labelled.images.samples import Sample, Undecodable
 from h5loupe.reader.threads import map_in_threads
 from h5loupe.render.colour import LEVELS, bad_colour, category_colours, colormap_palette
 from h5loupe.render.encode import Pixels
-from h5loupe.render.normalize import Levels, Look, to_levels
+from h5loupe.render.normalize import Levels, Look, interleaved, is_planar, to_levels
 from h5loupe.render.reduce import reduce_image
 
 Size = tuple[int, int]
@@ -117,7 +117,10 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
         return pixels
     if size[0] >= pixels.shape[0] and size[1] >= pixels.shape[1]:
         return _nearest(pixels, size)
-    image = Image.fromarray(pixels)
+    if pixels.ndim == 3 and is_planar(pixels):
+        image = Image.merge("RGB", [Image.fromarray(pixels[..., c]) for c in range(3)])
+    else:
+        image = Image.fromarray(pixels)
     return np.asarray(image.resize(size[::-1], Image.Resampling.HAMMING, reducing_gap=1))
 
 
@@ -176,11 +179,13 @@ def _draw(
 ) -> Pixels:
     pixels = levels.pixels[0]
     if pixels.shape[-1] == 4:
-        pixels = _over_chequers(pixels)
+        pixels = _over_chequers(interleaved(pixels))
     elif pixels.shape[-1] == 1:
         pixels = pixels[..., 0]
     if max(pixels.shape[:2]) > side:
         pixels = resized(pixels, fitted(pixels.shape, side))
+    elif pixels.ndim == 3:
+        pixels = interleaved(pixels)
     if pixels.ndim == 2 and palette is None:
         pixels = np.stack([pixels] * 3, axis=-1)
     elif pixels.ndim == 2 and palette is not None:

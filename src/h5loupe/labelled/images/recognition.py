@@ -91,7 +91,7 @@ def stated_size(array: Any) -> tuple[int, int] | None:
 def stated_bgr(array: Any) -> str | None:
     """Where the array says that its channels are blue, green, red."""
     for name, value in _attributes(array).items():
-        said = "".join(texts(value[:4] if np.ndim(value) == 1 else value)).lower()
+        said = "".join(texts(value.flat[:5] if isinstance(value, np.ndarray) else value)).lower()
         if said in ("bgr", "bgra", "bgr8", "bluegreenred"):
             return f"from the attribute {name}"
     return None

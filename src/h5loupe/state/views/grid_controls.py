@@ -16,7 +16,7 @@ from h5loupe.state.views.grid_pager import BACK, CLASS, FLAGGED, MARKED, SEED, S
 
 POSITION, AUDIT, UNMARK, JUMP = "grid:position", "grid:audit", "grid:unmark", "grid:jump"
 
-_PAGE_SIZES = (8, 15, 24, 32, 48, 96, 192, 384)
+_PAGE_SIZES = (8, 15, 32, 48, 96, 192, 384)
 _MOST_OPTIONS = 1024
 _COUNTED_NUMBERS, _COUNTED_OBJECTS = 2**22, 2**16
 _COUNTED_CHILDREN = 500
@@ -90,7 +90,7 @@ def _colours(pager: Pager, look: Look) -> Iterator[Control]:
             names.OPACITY,
             "Masks",
             look.opacity,
-            reason=_brief(f"the dataset {name}") if name else "",
+            reason=_brief(f"{name}, same size") if name else "",
         )
 
 

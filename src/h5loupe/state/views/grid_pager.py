@@ -88,7 +88,7 @@ class Pager:
     @property
     def usual_size(self) -> int:
         shape = self.batch.image_shape or (256, 256, 3)
-        size = 48 if max(shape[:2]) <= 32 else 32 if max(shape[:2]) <= 128 else 24
+        size = 48 if max(shape[:2]) <= 32 else 32 if max(shape[:2]) <= 256 else 15
         affordable = _PAGE_BYTES // (math.prod(shape) * self.batch.array.dtype.itemsize)
         return max(1, min(self.count if self.count <= size * 5 // 4 else size, affordable))
 

@@ -27,8 +27,10 @@ from h5loupe.render.tiles import Size, Tile, fitted, resized
 
 OPEN, MARK = "open", "mark"
 
-_MARGIN, _GAP, _LINE, _FOOTER, _TICK_BOX = 6, 6, 16, 22, 10
+_MARGIN, _GAP, _LINE, _FOOTER, _TICK_BOX = 6, 6, 16, 26, 10
+_WIDEST_GAP = 14
 _SMALLEST_CAPTIONED = 34
+_LEAST_CAPTION = 36
 _LARGEST_IN_PAGE = 320
 _HISTOGRAM_WIDTH = 128
 _DRAFT_BYTES = 800_000
@@ -52,7 +54,9 @@ class Arrangement:
     """The height and width that a tile may take."""
     lines: int
     """Of text, under each tile."""
-    origin: tuple[float, float]
+    left: float
+    pitch: float
+    """From one column to the next."""
 
     @staticmethod
     def of(count: int, size: Size, width: int, height: int, lines: int) -> "Arrangement":
@@ -74,14 +78,15 @@ class Arrangement:
         if count > 1:
             columns = max(columns, min(count, int(across // (cell[1] + _GAP))))
             columns = math.ceil(count / math.ceil(count / columns))
-        left = (width - columns * (cell[1] + _GAP) + _GAP) // 2
-        return Arrangement(columns, cell, lines, (max(left, 0), _MARGIN))
+        pitch = max(cell[1] + _GAP, min(across // columns, cell[1] + _WIDEST_GAP))
+        left = (width - (columns - 1) * pitch - cell[1]) // 2
+        return Arrangement(columns, cell, lines, max(left, 0), pitch)
 
     def box(self, place: int) -> Box:
         row, column = divmod(place, self.columns)
         height, width = self.cell
-        x = self.origin[0] + column * (width + _GAP)
-        return Box(x, self.origin[1] + row * (height + self.lines * _LINE + _GAP), width, height)
+        top = _MARGIN + row * (height + self.lines * _LINE + _GAP)
+        return Box(self.left + column * self.pitch, top, width, height)
 
 
 def encode_tiles(tiles: Sequence[Tile], draft: bool) -> tuple[list[bytes | None], bool]:
@@ -132,7 +137,7 @@ def footer_of(
     height: int,
 ) -> list[Shape]:
     """A hint, the colour of each class in the masks, and the page's histogram with its ends."""
-    y, right = height - _FOOTER / 2, width - _MARGIN
+    y, right = height - _FOOTER / 2 + 2, width - _MARGIN
     shapes: list[Shape] = []
     if histogram.counts.any():
         low, high = (f"{end:.4g}" for end in limits)
@@ -177,18 +182,22 @@ def _crossed_out(box: Box) -> list[Shape]:
 
 def _trimmings(card: Card, box: Box, cell: Box, lines: int, wordy: bool) -> Iterator[Shape]:
     colour = "accent" if card.is_marked else "error" if card.reasons else None
-    if colour:
-        around = Box(box.x - 1.5, box.y - 1.5, box.width + 3, box.height + 3)
-        yield Rectangle(around, stroke=colour, width=2)
+    out = 2 if colour else 0.5
+    around = Box(box.x - out, box.y - out, box.width + 2 * out, box.height + 2 * out)
+    yield Rectangle(
+        around, stroke=colour or "border", width=2 if colour else 1, opacity=1 if colour else 0.6
+    )
     if not lines:
         return
     y, number = cell.bottom + _LINE / 2 + 2, str(card.index)
-    room = cell.width - _TICK_BOX - 3
-    yield Text(cell.right - room, y, number, "muted", max_width=room)
-    room -= text_width(number) + 3
-    if card.caption and room > 6:
-        yield Text(cell.right, y, printable(card.caption[:200]), align="right", max_width=room)
-    tick = Box(cell.x + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
+    room, caption = cell.width - _TICK_BOX - 3, printable(card.caption[:200])
+    # Where both do not fit, the label matters more. The index is there on hover.
+    if room - text_width(number) >= min(text_width(caption), _LEAST_CAPTION) or not caption:
+        yield Text(cell.x + room, y, number, "muted", "right", max_width=room)
+        room -= text_width(number)
+    if caption:
+        yield Text(cell.x, y, caption, max_width=room)
+    tick = Box(cell.right - _TICK_BOX + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
     yield Rectangle(
         tick, "accent" if card.is_marked else None, "accent" if card.is_marked else "muted"
     )
