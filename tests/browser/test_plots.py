@@ -69,7 +69,9 @@ def test_zooming_into_a_reduced_image_down_to_one_value(lab, tmp_path):
 
     lab.page.mouse.dblclick(nan.x, nan.y)
     patch(lab, RED, lambda found: found.width == 1)
-    expect(ui.get_by_role("button", name="Clear marks")).to_have_count(0)
+    assert lab.value("[ex.wait(), len(ex.figure().axes)][1]") == 1, (
+        "a double click opens no profiles"
+    )
 
 
 def test_box_profiles_and_contrast(lab, tmp_path):
@@ -119,7 +121,7 @@ def test_a_spike_among_ten_million_points(lab, tmp_path):
 
     drag(lab, (canvas["x"] + 100, canvas["y"] + 99), (canvas["x"] + 200, canvas["y"] + 150))
     expect(ui).to_contain_text("in view: min -50 max 0")
-    ui.get_by_role("button", name="Reset zoom").click()
+    ui.get_by_role("button", name="Reset view").click()
     expect(ui).to_contain_text("min -50 max 100")
 
 

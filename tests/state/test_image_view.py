@@ -296,3 +296,13 @@ def test_a_projection_is_shown_and_probed():
     assert plot.hover(7.5, 20.5).startswith(f"{values[:, 20, 7].max()!s}\n")
     plot.use("image low", 0).use("image high", 1)
     assert_colours(plot.pixels, values.max(axis=0)[20:30, 5:15])
+
+
+def test_declared_gaps_are_grey_and_spectra_open_as_lines(tmp_path):
+    with h5py.File(tmp_path / "sea.h5", "w") as file:
+        file["sea"] = file["spectra"] = np.arange(400).reshape(40, 10)
+        file["sea"].attrs["_FillValue"] = 0
+        file["spectra"].attrs["interpretation"] = "spectrum"
+    plot = Plot(tmp_path / "sea.h5", "sea")
+    assert np.ptp(plot.pixels[0, 0, :3]) < 10 and "missing 1" in plot.status
+    np.testing.assert_array_equal(Plot(tmp_path / "sea.h5", "spectra").session.data, range(10))

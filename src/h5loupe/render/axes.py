@@ -54,7 +54,7 @@ def vertical_axis(
         shapes.append(
             Text(edge + outwards * (_TICK + 3), row, label, "muted", "left" if right else "right")
         )
-    middle, room = box.y + box.height / 2, max(box.height, 90)
+    middle, room = box.y + box.height / 2, max(box.height, 180)
     title = _title(ruler, ticks, room)
     return [*shapes, Text(title_x, middle, title, align="center", upright=False, max_width=room)]
 

@@ -24,6 +24,7 @@ _BAD_CANDIDATES = np.array(
     [(255, 0, 0), (255, 0, 255), (0, 255, 0), (0, 255, 255), (128, 128, 128), (255, 255, 255)]
 )
 _CLEARLY_APART = 120
+_QUIET = np.array([200, 200, 204, 255])
 _LEAST, _MOST = math.ulp(0), sys.float_info.max
 # Readable on both light and dark pages.
 _FIRST_CATEGORIES = (
@@ -111,10 +112,16 @@ class Gradient:
     high: float
     colormap: str = "viridis"
     scale: Scale = LINEAR
+    gaps_are_expected: bool = False
+    """Masked land or cloud is no fault, and gets grey rather than a warning colour."""
 
     @property
     def palette(self) -> NDArray[np.uint8]:
-        return colormap_palette(self.colormap)
+        palette = colormap_palette(self.colormap)
+        distance = np.linalg.norm(palette[:LEVELS, :3] - _QUIET[:3], axis=1).min()
+        if self.gaps_are_expected and distance >= _CLEARLY_APART / 2:
+            return np.vstack([palette[:LEVELS], _QUIET]).astype(np.uint8)
+        return palette
 
     def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
         fractions = self.scale.fractions(values, self.low, self.high)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from h5loupe.analysis.numbers import is_numeric
 from h5loupe.errors import ArgumentError
+from h5loupe.labelled.attributes import text
 from h5loupe.labelled.images.recognition import guess_layout
 from h5loupe.reader.slice_text import Axes
 from h5loupe.render.colour import Gradient
@@ -77,19 +78,19 @@ class ImageView(View):
             *Colours(plane).controls(),
             Toggle("image square", "Square pixels", square, rare=square),
             Toggle("flip", "Flip y", showing.setting("flip", False), rare=True),
-            Action("image reset", "Reset zoom"),
+            Action("image reset", "Reset view"),
         ]
         if plane.box:
             controls.append(Action("image select", "Select box"))
         if plane.box or plane.probe:
-            controls.append(Action("image clear", "Clear marks"))
+            controls.append(Action("image clear", "Clear marks", rare=True))
         return controls
 
     def change(self, showing: Showing, name: str, value: Any) -> Change | Task:
         plane = Plane(showing)
         match name:
             case "image reset":
-                return Change(settings={"image zoom": None})
+                return Change(settings={"image zoom": None, **_NO_MARKS})
             case "image clear":
                 return Change(settings=_NO_MARKS)
             case "image select":
@@ -158,6 +159,9 @@ class ImageView(View):
 def _layout(showing: Showing) -> str:
     """A letter for each axis, as in NHWC."""
     array = showing.array
+    assert array is not None
+    if text(array.attrs.get("interpretation")) == "image":
+        return "HW".rjust(array.ndim, "N")
     guess = showing.subject.memo("image layout", lambda: guess_layout(array))
     return guess.layout.axes if guess and "H" in guess.layout.axes else ""
 

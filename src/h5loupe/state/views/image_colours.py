@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from h5loupe.analysis.contrast import robust_limits
 from h5loupe.analysis.exposure import Exposure, natural_exposure
 from h5loupe.labelled.attributes import numbers, text
+from h5loupe.labelled.cf import FILLS
 from h5loupe.labelled.images import words
 from h5loupe.labelled.images.recognition import stated_bgr
 from h5loupe.render.colour import (
@@ -72,6 +73,10 @@ class Colours:
         """Those that the user has set."""
         return self._setting("image limits", (None, None))
 
+    @property
+    def has_fill(self) -> bool:
+        return any(self.plane.part.array.encoding.get(name) is not None for name in FILLS)
+
     def look_for_classes(self) -> None:
         """Classes are few whole numbers in patches. The first plane that can tell settles it."""
         part = self.plane.part
@@ -100,7 +105,7 @@ class Colours:
         )
         low = min(low, high if set_high is None else set_high) if set_low is None else set_low
         high = max(high, low) if set_high is None else set_high
-        return Gradient(low, high, self.colormap, scale)
+        return Gradient(low, high, self.colormap, scale, self.has_fill and not self.plane.is_colour)
 
     def ruler(self, gradient: Gradient, spread: Spread) -> Ruler:
         """For the colour bar: the limits, and some room to drag them where there are values."""
@@ -109,8 +114,6 @@ class Colours:
         below, above = scale.between([-0.25, 1.25], low, high).tolist()
         low = min(low, gradient.low, float(np.fmin(low, np.maximum(below, spread.low))))
         high = max(high, gradient.high, float(np.fmax(high, np.minimum(above, spread.high))))
-        if low / 2 == high / 2:
-            low, high = scale.around(low)
         return Ruler(low, high, title_of(part.array, part.component), scale, self._is_whole)
 
     def photograph(self, values: NDArray[Any], gradient: Gradient, spread: Spread) -> Pixels:
@@ -247,8 +250,10 @@ class Colours:
                 low = low if first > -0.05 else float(scale.inverse(robust[0]))
                 high = high if last < 1.05 else float(scale.inverse(robust[1]))
         if contrast == "symmetric" and scale.name != "log":
-            return -max(-low, high), max(-low, high)
-        return low, high
+            low, high = -max(-low, high), max(-low, high)
+        elif low == high == 0:
+            return 0.0, 1.0
+        return scale.around(low) if low / 2 == high / 2 else (low, high)
 
 
 def _named(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:

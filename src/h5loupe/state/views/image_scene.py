@@ -28,7 +28,7 @@ from h5loupe.render.scene import (
 from h5loupe.render.text import format_count
 from h5loupe.state.frames import Frame, Viewport
 from h5loupe.state.scheduler import report_progress
-from h5loupe.state.views.coordinates import figures_text, selection_text
+from h5loupe.state.views.coordinates import coordinate_of, figures_text, selection_text, units_of
 from h5loupe.state.views.image_colours import Colours
 from h5loupe.state.views.image_plane import Binned, Plane, Spread
 from h5loupe.state.views.image_profiles import draw_profiles, profiles_of
@@ -39,6 +39,7 @@ _FRAME_BYTES = 950_000
 _TOP = 10
 _WIDE_ENOUGH = 640
 _LONGEST_SQUARE = 8
+_LONGEST_UNLIKE = 3
 _METHOD_NAMES = {"mean": "mean", "max": "maximum", "min": "minimum"}
 
 
@@ -68,7 +69,11 @@ def picture_of(plane: Plane, pixels: tuple[int, int], draft: bool) -> Picture:
 
 def has_square_pixels(plane: Plane) -> bool:
     short, long = sorted(plane.part.shape[:2])
-    return plane.showing.setting("image square", long <= _LONGEST_SQUARE * short)
+    coordinates = [coordinate_of(plane.part.array, axis) for axis in plane.part.axes[:2]]
+    units = {"" if coordinate is None else units_of(coordinate) for coordinate in coordinates}
+    # An angle against a time has no true shape that would be worth a thin strip.
+    longest = _LONGEST_SQUARE if len(units) == 1 else _LONGEST_UNLIKE
+    return plane.showing.setting("image square", long <= longest * short)
 
 
 def image_frame(plane: Plane, viewport: Viewport, draft: bool) -> Frame:
@@ -200,7 +205,7 @@ def _draw_key(picture: Picture, box: Box, area: Box) -> tuple[list[Shape], list[
         ruler = picture.colours.ruler(colouring, spread)
         shapes, regions = colourbar.draw_colourbar(side, colouring, ruler, spread.sample)
     if spread.bad or picture.binned.spread.bad:
-        shapes += colourbar.draw_bad_swatch(side, colouring.palette, "NaN, ∞ or fill")
+        shapes += colourbar.draw_bad_swatch(side, colouring.palette, _bad_name(picture))
     return shapes, regions
 
 
@@ -238,12 +243,14 @@ def _status(plane: Plane, picture: Picture, boxed: _BoxStats | None, draft: bool
         stats, where = boxed.stats, selection_text(plane.showing, plane.part.selecting(*plane.box))
         figures = figures_text(min=stats.min, max=stats.max, mean=stats.mean, std=stats.std)
         count = ("a sample of " if boxed.sampled else "") + format_count(stats.count, "value")
-        facts.append(f"box [{where}]: {count}  {figures}{_bad_text(stats.nan + stats.inf)}")
+        facts.append(
+            f"box [{where}]: {count}  {figures}{_bad_text(picture, stats.nan + stats.inf)}"
+        )
     elif math.isnan(spread.low):
         facts.append("no finite values" + " in the sample" * spread.sampled)
     else:
         figures = figures_text(min=spread.low, max=spread.high)
-        facts.append("in the sample: " * spread.sampled + figures + _bad_text(spread.bad))
+        facts.append("in the sample: " * spread.sampled + figures + _bad_text(picture, spread.bad))
     rows, columns = binned.factors
     if binned.sampled:
         facts.append(sampling_note(draft))
@@ -259,5 +266,9 @@ def _status(plane: Plane, picture: Picture, boxed: _BoxStats | None, draft: bool
     return " · ".join(facts)
 
 
-def _bad_text(count: int) -> str:
-    return f"  NaN or ∞ {count:,}" if count else ""
+def _bad_name(picture: Picture) -> str:
+    return "missing" if picture.colours.has_fill else "NaN or ∞"
+
+
+def _bad_text(picture: Picture, count: int) -> str:
+    return f"  {_bad_name(picture)} {count:,}" if count else ""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from h5loupe.errors import ArgumentError
+from h5loupe.labelled.attributes import text
 from h5loupe.reader.slice_text import Axes
 from h5loupe.render.axes import BOTTOM_MARGIN, left_margin
 from h5loupe.render.curves import draw_chart, draw_legend, plot_chart
@@ -34,6 +35,7 @@ from h5loupe.state.views.line_series import (
 from h5loupe.state.views.part import Part, sampling_note, showing_only
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 _FEW_CURVES = 8
@@ -52,6 +54,8 @@ class LineView(View):
             return 0
         if not can_plot(array.dtype):
             return 1 if plottable_fields(array.dtype) else 0
+        if _is_spectrum(array):
+            return 8
         lengths = sorted(length for length in array.shape if length > 1)
         is_named = subject.type is not None and subject.type.kind in ("enum", "bool", "bitfield")
         if is_named or lengths[-1] < 5:
@@ -71,6 +75,8 @@ class LineView(View):
             return showing_only(showing, long)
         projected = showing.state.projection and showing.state.projection[0]
         long = long or {a: length for a, length in enumerate(showing.shape) if a != projected}
+        if _is_spectrum(showing.array):
+            return showing_only(showing, [max(long)])
         # The last axis, unless it is as short as the channels of a picture.
         return showing_only(showing, [max(reversed(long), key=lambda a: min(long[a], MOST_CURVES))])
 
@@ -96,7 +102,7 @@ class LineView(View):
             *controls,
             Choice("line x scale", "X scale", framing.x_scale, _SCALES),
             Choice("line y scale", "Y scale", framing.y_scale, _SCALES),
-            Action("line reset", "Reset zoom"),
+            Action("line reset", "Reset view"),
             Choice("line style", "Style", framing.joined, _STYLES, rare=True),
             Number("line low", "Y from", low, "auto", rare=True),
             Number("line high", "Y to", high, "auto", rare=True),
@@ -181,6 +187,11 @@ def _lengths(showing: Showing) -> list[int]:
 
 def _is_plain(showing: Showing) -> bool:
     return showing.array is not None and not showing.array.dtype.names
+
+
+def _is_spectrum(array: xr.DataArray | None) -> bool:
+    """NeXus's way to say that the last axis is to be plotted."""
+    return array is not None and text(array.attrs.get("interpretation")) == "spectrum"
 
 
 def _is_bundle(lengths: Sequence[int]) -> bool:
