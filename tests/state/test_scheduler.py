@@ -1,3 +1,4 @@
+import queue
 import threading
 
 import pytest
@@ -132,10 +133,19 @@ def test_a_viewer_that_misses_the_roll_call_gets_no_more_frames(served):
 
 
 def test_a_lost_acknowledgement_only_delays_the_next_frame(served):
-    _, feed, tell, sent = served
-    feed.send = lambda message, buffers: sent.append(message)
+    _, feed, tell, _ = served
     tell("pull", "a")
-    assert [message["header"]["draft"] for message in sent] == [True, False]
+    sent = queue.Queue()
+    feed.send = lambda message, buffers: sent.put(message)
+    feed.refresh()
+    assert [sent.get(timeout=PATIENCE)["header"]["draft"] for _ in range(2)] == [True, False]
+
+
+def test_waiting_for_a_job_ends_its_delay(scheduler):
+    done = []
+    scheduler.lane("test").submit(lambda: done.append(1), delay=3600)
+    assert scheduler.wait(PATIENCE)
+    assert done == [1]
 
 
 def test_a_question_that_fails_is_still_answered(served, errors):

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import h5loupe
 from h5loupe.state.frames import Viewport
+from h5loupe.state.stage import Stage
 from h5loupe.state.view_state import Change
 from tests.state.slow import Slow
 
@@ -153,6 +154,17 @@ def test_the_next_frame_is_read_ahead_but_delays_no_other(session_on):
     session.apply(Change(selection="8"))
     assert session.wait(PATIENCE)
     assert labels[-1] == "/x [8]"
+
+
+def test_a_frame_is_read_once_if_it_was_foreseen(session_on, monkeypatch):
+    monkeypatch.setattr(Stage, "_latest_viewport", Viewport(400, 300))
+    slow = Slow()
+    session = session_on(slow.array, None, "4", "image")
+    session.wait()
+    slow.read.clear()
+    labels = attach(session)
+    session.wait()
+    assert (labels[0], slow.read) == ("/x [4]", [])
 
 
 def test_play_paints_every_frame_and_goes_round(session_on, file):

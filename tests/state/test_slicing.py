@@ -130,6 +130,14 @@ def test_a_projection_skips_nan(opened, reduction, monkeypatch):
     assert_shows(session, getattr(np, f"nan{reduction}")(HOLES.astype("f8"), 0))
 
 
+def test_a_projection_gives_way_to_a_view_that_needs_its_axis(session_on):
+    session = session_on(VOLUME[0, 0], None, "2", "line")
+    use(session, "Project", "max over axis 0")
+    assert_array_equal(session.data, VOLUME[0, 0].max(0))
+    session.apply(Change(view="image"))
+    assert_array_equal(session.data, VOLUME[0, 0])
+
+
 def test_a_sum_does_not_wrap(opened):
     session = opened("/large", "0", "table")
     use(session, "Project", "sum over axis 0")

@@ -19,6 +19,7 @@ from numpy.testing import assert_array_equal
 import h5loupe
 from h5loupe import errors
 from h5loupe.reader import cache
+from tests.reader.range_server import RangeServer
 
 STACK = np.random.default_rng(0).normal(size=(5, 260, 270)).astype("f4")
 AWKWARD = "a'b\"c$x$<img src=x onerror=alert(1)>\\n\x1b[0m"
@@ -213,6 +214,23 @@ def test_names_reach_the_browser_as_valid_inert_text(explore, file, path):
     assert b"\\u001b" not in text
     assert not any("<img" in s["value"] for s in states if s["_model_name"] == "HTMLModel")
     assert repr(ex).isprintable()
+
+
+def test_credentials_reach_neither_the_code_nor_a_widget(explore, file):
+    before = set(_instances)
+    with RangeServer(file.parent) as server:
+        options = {"headers": {"Authorization": "SECRET-1"}}
+        ex = explore(
+            f"{server.url}/{file.name}?sig=SECRET-2", "/stack", "3", storage_options=options
+        )
+        ex.wait()
+        names = {"STORAGE_OPTIONS": options}
+        exec(ex.code, names)
+        assert_array_equal(names["data"], STACK[3])
+        ex.path = "/absent"
+        states = [_instances[key].get_state() for key in set(_instances) - before]
+        assert "SECRET" not in f"{states} {ex.code} {ex.error} {ex!r}"
+        ex.close()
 
 
 def test_a_snapshot_is_a_picture_or_html_and_no_widget(explore, file):

@@ -15,7 +15,7 @@ Send = Callable[[dict[str, Any], Sequence[bytes | memoryview]], None]
 _REST_SECONDS = 0.18
 """How long after a step the final frame is made."""
 _ACK_SECONDS = 0.25
-"""Acknowledgements get lost, and wait while a cell runs."""
+"""Acknowledgements can get lost."""
 _PATIENCE_SECONDS = 0.5
 """A superseded draft may take this long to finish, so that a drag keeps painting."""
 _LARGEST_SIDE = 8192
@@ -53,6 +53,7 @@ class Feed:
     def __init__(self, source: Source, scheduler: Scheduler, label: str = "") -> None:
         self.send: Send = lambda message, buffers: None
         self._source = source
+        self._scheduler = scheduler
         self._label = label
         self._viewers: dict[str, _Viewer] = {}
         self._frames = scheduler.lane("frames")
@@ -125,7 +126,8 @@ class Feed:
         if not (viewer := self._viewers.get(name)):
             return
         viewer.held_back = True
-        since = viewer.unpainted_since
+        # A cell that waits for us also holds up the acknowledgements.
+        since = not self._scheduler.waiters and viewer.unpainted_since
         if since and (left := since + _ACK_SECONDS - time.monotonic()) > 0:
             self._schedule(name, moving, draft, delay=left, yields=True)
             if not viewer.unpainted_since:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _FRAME_SECONDS = 1 / 20
 _PAGE_SECONDS = 0.8
 _POLL_SECONDS = 0.01
+_UNSEEN_SECONDS = 30
+"""Playback ends when no browser has painted for this long."""
 
 
 class Motion:
@@ -54,16 +56,20 @@ class Motion:
         self._player.cancel()
         self._session.publish(playing=name)
         if name:
-            self._player.submit(lambda: self._tick(name, 0))
+            self._player.submit(lambda: self._tick(name, time.monotonic()))
 
     def _tick(self, name: str, due: float) -> None:
         session, slider = self._session, self._slider(name)
         if session.screen.playing != name:
             return
-        if not (slider and session.stage) or session.screen.problem:
+        stage = session.stage
+        if stage and stage.painting:
+            due = max(due, time.monotonic())
+        late = time.monotonic() - due
+        if not (slider and stage) or session.screen.problem or late > _UNSEEN_SECONDS:
             session.publish(playing=None)
             return
-        if session.stage.feed.caught_up and session.settled and time.monotonic() >= due:
+        if stage.feed.caught_up and session.settled and late >= 0:
             due = time.monotonic() + (_FRAME_SECONDS if slider.page == 1 else _PAGE_SECONDS)
             position = slider.value + slider.page
             session.use(name, position if position < slider.count else 0)

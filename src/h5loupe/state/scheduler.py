@@ -52,6 +52,8 @@ class Scheduler:
         """Called as a job with a label starts."""
         self.changed = threading.Condition()
         self.closed = False
+        self.waiters = 0
+        """While a thread is in `wait`, the jobs that it waits for skip their delays."""
         self._lanes: list[Lane] = []
 
     def lane(self, name: str, *, awaited: bool = True) -> "Lane":
@@ -66,10 +68,15 @@ class Scheduler:
         """Block until the lanes are idle. False if that took longer than `timeout` seconds."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         with self.changed:
-            while any(lane.awaited and lane.busy for lane in self._lanes):
-                if (left := deadline - time.monotonic()) <= 0:
-                    return False
-                self.changed.wait(min(left, 0.2))  # Windows cannot interrupt an endless wait.
+            self.waiters += 1
+            self.changed.notify_all()
+            try:
+                while any(lane.awaited and lane.busy for lane in self._lanes):
+                    if (left := deadline - time.monotonic()) <= 0:
+                        return False
+                    self.changed.wait(min(left, 0.2))  # Windows cannot interrupt an endless wait.
+            finally:
+                self.waiters -= 1
         return True
 
     def close(self) -> None:
@@ -164,7 +171,7 @@ class Lane:
             while self._waiting:
                 key, job = min(self._waiting.items(), key=lambda item: item[1].due)
                 job.started = time.monotonic()
-                if job.due <= job.started:
+                if job.due <= job.started or (self.awaited and self._scheduler.waiters):
                     self.running = self._waiting.pop(key)
                     return job
                 self._scheduler.changed.wait(job.due - job.started)

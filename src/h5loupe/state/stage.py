@@ -1,9 +1,11 @@
-"""The source of the picture's frames: the current view, with the next frame made ahead."""
+"""The source of the picture's frames: the current view, with frames made ahead of need."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from h5loupe.errors import CancelledError
 from h5loupe.reader.cancellation import checkpoint
@@ -16,6 +18,9 @@ from h5loupe.state.views.base import View
 if TYPE_CHECKING:
     from h5loupe.state.session import Session
 
+_NEAR = 0.1
+"""A frame that misses the viewport's size by this share will do as a draft."""
+
 
 @dataclass(frozen=True)
 class _Ahead:
@@ -24,12 +29,20 @@ class _Ahead:
     frame: Future[Frame | None] = field(default_factory=Future)
 
     def serves(self, showing: Showing, viewport: Viewport) -> bool:
-        mine = self.showing.subject, self.showing.state, self.viewport
-        return mine == (showing.subject, showing.state, viewport)
+        mine = self.viewport
+        return (
+            (self.showing.subject, self.showing.state) == (showing.subject, showing.state)
+            and replace(mine, width=viewport.width, height=viewport.height) == viewport
+            and math.isclose(mine.width, viewport.width, rel_tol=_NEAR)
+            and math.isclose(mine.height, viewport.height, rel_tol=_NEAR)
+        )
 
 
 class Stage:
     """Stands behind one kind of pane, and speaks for whichever view paints there."""
+
+    _latest_viewport: ClassVar[Viewport] = Viewport()
+    """Of any explorer: the best guess at the next one's."""
 
     def __init__(self, session: "Session", pane: str) -> None:
         self.feed = Feed(self, session.scheduler, "Reading")
@@ -47,9 +60,9 @@ class Stage:
         if self.feed.viewports:
             self.feed.refresh(moving=moving)
         else:
-            # With no browser a frame is still made: errors show, and the caches get warm.
+            # With no browser this finds the errors. With one on its way, it is the first frame.
             self._unwatched.interrupt()
-            self._unwatched.submit(lambda: self.frame(Viewport(), True), "frame", label="Reading")
+            self._unwatched.submit(self._paint_unwatched, "frame", label="Reading")
 
     def cancel(self) -> None:
         for work in (self.feed, self._unwatched, self._prefetching):
@@ -60,20 +73,17 @@ class Stage:
         if not (current := self._current()):
             return None
         view, showing = current
-        try:
-            frame = self._prefetched(showing, viewport, draft)
-            frame = frame or view.frame(showing, viewport, draft)
-        except CancelledError:
-            raise
-        except Exception as error:
-            self._session.failed(showing, error)
-            return None
-        checkpoint()
-        self._session.painted(showing, frame)
-        if draft and self.feed.viewports and (guess := self._session.motion.likely_next()):
+        Stage._latest_viewport = replace(viewport, place={})
+        frame = self._reporting(
+            showing,
+            lambda: (
+                self._made_ahead(showing, viewport, draft) or view.frame(showing, viewport, draft)
+            ),
+        )
+        if draft and (guess := self._session.motion.likely_next()):
             # The delay lets this frame leave first.
             self._prefetching.submit(lambda: self._prefetch(view, guess, viewport), 0, delay=0.005)
-        return replace(frame, header={**frame.header, "label": label_of(showing)})
+        return frame and replace(frame, header={**frame.header, "label": label_of(showing)})
 
     def react(self, gesture: Gesture, viewport: Viewport) -> None:
         if self._current():
@@ -91,28 +101,50 @@ class Stage:
             return screen.view, screen.showing
         return None
 
-    def _prefetched(self, showing: Showing, viewport: Viewport, draft: bool) -> Frame | None:
-        ahead = self._ahead
-        if not (ahead and draft and ahead.serves(showing, viewport)):
+    def _reporting(self, showing: Showing, make: Callable[[], Frame]) -> Frame | None:
+        """Make a frame, and tell the session how that went."""
+        try:
+            frame = make()
+        except CancelledError:
+            raise
+        except Exception as error:
+            self._session.failed(showing, error)
+            return None
+        checkpoint()
+        self._session.painted(showing, frame)
+        return frame
+
+    def _made_ahead(self, showing: Showing, viewport: Viewport, draft: bool) -> Frame | None:
+        ahead = None
+        if draft:
+            ahead, self._ahead = self._ahead, None
+        if not (ahead and ahead.serves(showing, viewport)):
             self._prefetching.cancel()
+            self._unwatched.cancel()
             return None
         while not wait([ahead.frame], 0.05).done:
             checkpoint()
-        return ahead.frame.result()
+        frame = ahead.frame.result()
+        return replace(frame, draft=True) if frame and ahead.viewport != viewport else frame
 
-    def _prefetch(
-        self, view: View, guess: Callable[[], Showing | None], viewport: Viewport
-    ) -> None:
-        ahead = frame = None
+    def _make_ahead(self, view: View, showing: Showing, viewport: Viewport) -> Frame:
+        ahead = self._ahead = _Ahead(showing, viewport)
+        frame = None
         try:
-            if showing := guess():
-                ahead = self._ahead = _Ahead(showing, viewport)
-                frame = view.frame(showing, viewport, True)
-        except Exception:
-            return  # If the user does get there, the frame is made again and its error shown.
+            return (frame := view.frame(showing, viewport, True))
         finally:
-            if ahead:
-                ahead.frame.set_result(frame)
+            ahead.frame.set_result(frame)
+
+    def _paint_unwatched(self) -> None:
+        if current := self._current():
+            view, showing = current
+            self._reporting(showing, lambda: self._make_ahead(view, showing, self._latest_viewport))
+
+    def _prefetch(self, view: View, guess: Callable[[], Showing | None], size: Viewport) -> None:
+        # If the user does get there, the frame is made again and its error shown.
+        with suppress(Exception):
+            if showing := guess():
+                self._make_ahead(view, showing, size)
 
 
 def label_of(showing: Showing) -> str:

@@ -33,7 +33,7 @@ def opened(subjects: Subjects, state: ViewState, view_name: str | None = None) -
     whole = () if array is None else tuple(map(range, array.shape))
     state = replace(state, view=view.name, axes=whole, transposed=False, projection=None)
     showing = Showing(subject, state, array)
-    return _with_axes(showing, view.open(showing))
+    return _fitted(showing, view)
 
 
 def restored(subjects: Subjects, state: ViewState) -> Showing:
@@ -51,7 +51,7 @@ def restored(subjects: Subjects, state: ViewState) -> Showing:
         showing = _with_axes(showing, axes, state.selection)
     except SelectionError:
         showing = _with_axes(showing, tuple(map(_clipped, state.axes, showing.shape)))
-    return showing if view.accepts(showing) else _with_axes(showing, view.open(showing))
+    return showing if view.accepts(showing) else _fitted(showing, view)
 
 
 def advance(subjects: Subjects, showing: Showing, change: Change) -> Showing:
@@ -67,7 +67,7 @@ def advance(subjects: Subjects, showing: Showing, change: Change) -> Showing:
     if change.axes is not None:
         return _with_axes(showing, change.axes)
     view = view_named(showing.state.view)
-    return showing if view.accepts(showing) else _with_axes(showing, view.open(showing))
+    return showing if view.accepts(showing) else _fitted(showing, view)
 
 
 def _applying(subject: Subject, name: str | None) -> View:
@@ -99,7 +99,15 @@ def _switched(subjects: Subjects, showing: Showing, view: View) -> Showing:
     if view.array(showing.subject) is not showing.array:
         return opened(subjects, showing.state, view.name)
     showing = _in_view(showing, view)
-    return _with_axes(showing, view.open(showing))
+    return _fitted(showing, view)
+
+
+def _fitted(showing: Showing, view: View) -> Showing:
+    """With the nearest axes that `view` can show, for which a projection may have to go."""
+    fitted = _with_axes(showing, view.open(showing))
+    if fitted.state.projection and not view.accepts(fitted):
+        return _fitted(replace(showing, state=replace(showing.state, projection=None)), view)
+    return fitted
 
 
 def _in_view(showing: Showing, view: View) -> Showing:
@@ -125,7 +133,7 @@ def _selected(subjects: Subjects, showing: Showing, text: str, *, keep_view: boo
             return candidate
     if showing.array is not None and showing.array.size and not showing.data.size:
         raise SelectionError(f"{text!r} selects nothing of the shape {showing.shape}.")
-    return _with_axes(showing, current.open(showing))
+    return _fitted(showing, current)
 
 
 def _with_axes(showing: Showing, axes: Axes, text: str | None = None) -> Showing:

@@ -46,6 +46,7 @@ function connect(model, el, paint) {
   let requests = 0;
   let pulled = 0;
   let measured = "";
+  let newest = null;
   let painting = Promise.resolve();
 
   const measure = () => ({
@@ -74,8 +75,9 @@ function connect(model, el, paint) {
     if (message.kind === "roll call" && message.except !== viewer && pulled) pull();
     if (message.viewer !== viewer) return;
     if (message.kind === "frame") {
+      newest = message;
       painting = painting
-        .then(() => paint(message.header, buffers, message.request === pulled))
+        .then(() => message === newest && paint(message.header, buffers, message.request === pulled))
         .catch((error) => console.error("h5loupe:", error))
         .then(() => model.send({ kind: "painted", viewer }));
     }
