@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from h5loupe.dtypes.datatype import DataType
     from h5loupe.dtypes.raw_tensor import RawTensor
     from h5loupe.render.picture import Picture
-    from h5loupe.widgets.explorer import Explorer, explore
+    from h5loupe.widgets.explorer import Explorer
+    from h5loupe.widgets.launch import explore
 
 __version__ = "0.1.0"
 
@@ -58,7 +59,8 @@ _NAMES_BY_MODULE = {
     "dtypes.datatype": ["DataType"],
     "dtypes.raw_tensor": ["RawTensor"],
     "render.picture": ["Picture"],
-    "widgets.explorer": ["Explorer", "explore"],
+    "widgets.explorer": ["Explorer"],
+    "widgets.launch": ["explore"],
 }
 
 

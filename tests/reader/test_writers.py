@@ -234,3 +234,13 @@ def test_repeated_single_samples_are_right_and_never_stale(tmp_path, options):
     assert dataset[1][0] == -1
     write(tmp_path / "new.h5", 2, **options).replace(path)
     assert dataset[1][0] == 2
+
+
+def test_a_file_in_memory_is_not_taken_for_its_namesake_on_disk(tmp_path):
+    path = write(tmp_path / "file.h5", 1)
+    with h5py.File(path, "w", driver="core", backing_store=False) as f:
+        f["x"] = [[2]]
+        in_memory = h5loupe.open(f)
+        assert (in_memory["x"][0, 0], h5loupe.open(path)["x"][0, 0]) == (2, 1)
+        assert in_memory.store.location is None
+        assert in_memory.store.written_here

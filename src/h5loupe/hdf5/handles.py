@@ -29,7 +29,7 @@ def identities_being_written() -> set[object]:
 
 def file_handle(identity: object) -> Any | None:
     """A handle of that file, if it is open here. Hold `library_lock` while using it."""
-    return next((file for file in _open_files() if _identity(file) == identity), None)
+    return next((file for file in _open_files() if identity_of(file) == identity), None)
 
 
 def library_lock() -> Any:
@@ -48,14 +48,17 @@ def _open_files() -> Iterator[Any]:
 def _writable_identity(held: Any) -> object:
     h5py = sys.modules["h5py"]
     file = h5py.h5i.get_file_id(held)
-    return _identity(file) if file.get_intent() & h5py.h5f.ACC_RDWR else None
+    return identity_of(file) if file.get_intent() & h5py.h5f.ACC_RDWR else None
 
 
-def _identity(file: Any) -> object:
-    driver = file.get_access_plist().get_driver()
+def identity_of(file: Any) -> object:
+    """The device and inode behind a file id. None if it lives in memory or in several files."""
+    h5fd, driver = sys.modules["h5py"].h5fd, file.get_access_plist().get_driver()
+    if driver not in (h5fd.SEC2, h5fd.STDIO, h5fd.WINDOWS):
+        return None
     try:
         # The descriptor stays right after a rename or a change of working directory.
-        is_plain = driver == sys.modules["h5py"].h5fd.SEC2
+        is_plain = driver == h5fd.SEC2
         status = os.fstat(file.get_vfd_handle()) if is_plain else os.stat(file.name)
     except OSError:
         return None

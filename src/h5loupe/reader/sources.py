@@ -17,7 +17,8 @@ from h5loupe.errors import (
     ReadError,
     UnopenedError,
 )
-from h5loupe.hdf5.versions import Version, version_from
+from h5loupe.hdf5.handles import identity_of
+from h5loupe.hdf5.versions import Version, version_from, version_of
 
 
 class Source(Protocol):
@@ -112,7 +113,8 @@ class HandleSource(LocalSource):
             raise ArgumentError("That h5py object is closed. Pass an open one, or the file's path.")
         file = held.file
         self.held = held
-        self.is_local = file.driver != "fileobj" and os.path.isfile(file.filename)
+        on_disk = version_of(file.filename)
+        self.is_local = on_disk is not None and on_disk.identity == identity_of(file.id)
         self.location = str(Path(file.filename).absolute()) if self.is_local else "memory"
 
     def version(self) -> Version:

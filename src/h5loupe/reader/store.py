@@ -14,7 +14,7 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import ArgumentError, ChangedError, Error, PathError, UnopenedError
 from h5loupe.hdf5.handles import identities_being_written
 from h5loupe.hdf5.records import NodeInfo, Placement, Storage, Target, chunk_grid
-from h5loupe.hdf5.versions import Version, Versions, unchanged
+from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import parent
@@ -211,6 +211,14 @@ class Store:
             return any(recent) or self.has_swmr_writer
         except Error:
             return False
+
+    @property
+    def written_here(self) -> bool:
+        """Whether this process has the file open for writing, which `revision` cannot see."""
+        if isinstance(self.source, HandleSource):
+            return bool(self.source.held) and self.source.held.file.mode != "r"
+        version = version_of(self.source.location) if self.source.is_local else None
+        return version is not None and version.identity in identities_being_written()
 
     @property
     def has_swmr_writer(self) -> bool:
