@@ -15,8 +15,8 @@ def as_json(value: Any) -> Any:
             return {as_json(key): as_json(item) for key, item in value.items()}
         case np.void() if value.dtype.names:
             return as_json({name: value[name] for name in value.dtype.names})
-        case np.void() | bytes():
-            return bytes(value).hex()
+        case np.void():
+            return value.tobytes().hex()
         case list() | tuple() | np.ndarray():
             return [as_json(item) for item in value]
         case np.datetime64() | np.timedelta64():

@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,7 +133,7 @@ def _print_tree(store: Store, entries: Iterator[_Entry | _Cut]) -> None:
             columns = (printable(store.name if path == "/" else path), *columns[1:])
         put(styled(indent, DIM) + _description(entry, columns))
         below = "".join(rails[:_DEEPEST_INDENT]) + ("│   " if entry.listed else "    ")
-        for name, value in _attribute_texts(store, entry):
+        for name, value in _attribute_texts(entry.attributes or {}):
             put(f"{styled(below, DIM)}{styled('@' + printable(name), CYAN)} = {value}")
 
 
@@ -152,15 +152,10 @@ def _description(entry: _Entry, columns: tuple[str, ...]) -> str:
     return "  ".join(filter(None, ["  ".join(parts).rstrip(), *remarks]))
 
 
-def _attribute_texts(store: Store, entry: _Entry) -> Iterator[tuple[str, str]]:
-    for name in natural_order(list(entry.attributes or ())):
-        assert entry.attributes
+def _attribute_texts(attributes: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name in natural_order(list(attributes)):
         try:
-            value = entry.attributes[name]
-            # Only integers can be enums, whose names are on the type.
-            may_be_enum = getattr(getattr(value, "dtype", None), "kind", "") in ("i", "u")
-            type = store.attribute_type(entry.info.path, name) if may_be_enum else None
-            yield name, format_value(value, type, limit=120)
+            yield name, format_value(attributes[name], limit=120)
         except Error as error:
             yield name, styled(error_text(error), RED)
 

@@ -49,7 +49,7 @@ def starts_table(data: memoryview) -> bool:
 def string_offsets(payload: memoryview, count: int) -> np.ndarray:
     """Where each of `count` strings starts, and where the last ends."""
     # Nothing marks which form a single string has, but text does not start with these bytes.
-    if count == 1 and not starts_table(payload) and payload[:4] != b"\1\0\0\0":
+    if count == 1 and not starts_table(payload) and bytes(payload[:4]) != b"\1\0\0\0":
         return np.array([0, len(payload)])
     if count == 0 and not payload:
         return np.array([0])

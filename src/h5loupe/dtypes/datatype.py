@@ -356,7 +356,7 @@ def _from_row(row: Row, order: Order) -> DataType:
 
 
 def _from_dtype(dtype: np.dtype) -> DataType:
-    metadata = dtype.metadata or {}  # h5py's way to mark its special types
+    metadata = dict(dtype.metadata or {})  # h5py's way to mark its special types
     if dtype.names is not None and dtype.fields:
         fields = ((name, *dtype.fields[name][:2]) for name in dtype.names)
         parts = tuple(Field(name, at, _from_dtype(inner)) for name, inner, at in fields)

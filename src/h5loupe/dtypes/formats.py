@@ -3,6 +3,7 @@
 import re
 import reprlib
 import struct
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from h5loupe.dtypes.table import TABLE
 from h5loupe.errors import ConversionError
 
 _ROWS_BY_LETTER = {row.letter: row for row in TABLE if row.letter}
+_ORDERS: dict[str, Literal["<", ">", "="]] = {"<": "<", ">": ">", "!": ">"}
 _BUFFER = re.compile(r"([@=<>!]?)(Z?[A-Za-z?]|[1-9][0-9]{0,8}[sw])")
 _INTERFACE = re.compile(r"[=<>|]?[biufcSUV][1-9][0-9]{0,8}")
 
@@ -22,8 +24,7 @@ def dtype_of(text: str) -> np.dtype:
                 return np.dtype(text)
             if match := _BUFFER.fullmatch(text):
                 prefix, code = match.groups()
-                order = {"<": "<", ">": ">", "!": ">"}.get(prefix, "=")
-                return _native_dtype(prefix, code).newbyteorder(order)  # type: ignore[call-overload]
+                return _native_dtype(prefix, code).newbyteorder(_ORDERS.get(prefix, "="))
         except (KeyError, TypeError, ValueError, struct.error):
             pass  # Well formed, but no such type: "<u3", "=n".
     known = ", ".join(f"{letter} ({row.name})" for letter, row in _ROWS_BY_LETTER.items())

@@ -38,7 +38,9 @@ def describe_type(type_id: h5t.TypeID, encoding: str) -> DataType:
     if (type := _described.get(key)) is None:
         if len(_described) >= _MOST_REMEMBERED:
             _described.clear()
-        type = _described[key] = _describe(type_id, encoding)
+        type = _describe(type_id, encoding)
+        _ = type.numpy  # NumPy may refuse it, and here that is one object's error
+        _described[key] = type
     return type
 
 

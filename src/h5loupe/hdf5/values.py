@@ -135,12 +135,12 @@ def _strings(raw: np.ndarray) -> bytes:
 
 def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, np.ndarray]:
     """The elements of all sequences, and where each ends. A row is a length and a pointer."""
-    lengths, sources = raw.view(np.uintp).T
-    sizes = lengths * np.uintp(base.itemsize)
-    elements = np.empty((lengths.sum(), base.itemsize), np.uint8)
-    targets = sizes.cumsum() - sizes + np.uintp(elements.ctypes.data)
-    for target, source, size in zip(
-        targets.tolist(), sources.tolist(), sizes.tolist(), strict=True
-    ):
-        ctypes.memmove(target, source, size)
-    return elements, lengths.cumsum()
+    lengths, addresses = raw.view(np.uintp).T
+    # Slicing one pointer is several times as fast as a call for each row.
+    origin = addresses.max(initial=0)
+    memory: Any = ctypes.cast(int(origin), ctypes.POINTER(ctypes.c_char))
+    starts = (addresses - origin).view(np.intp)
+    stops = starts + lengths.astype(np.intp) * base.itemsize
+    spans = zip(starts.tolist(), stops.tolist(), strict=True)
+    joined = bytearray().join([memory[start:stop] for start, stop in spans])
+    return np.frombuffer(joined, np.uint8).reshape(-1, base.itemsize), lengths.cumsum()
