@@ -49,11 +49,7 @@ class _Worker:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        if sys.platform == "linux":
-            import fcntl
-
-            with contextlib.suppress(OSError):
-                fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        _widen(self.process.stdout)
         self.inbox: queue.SimpleQueue[tuple[Any, int] | None] = queue.SimpleQueue()
         self.is_up = False
 
@@ -103,6 +99,15 @@ class _Worker:
             self.process.stdout.close()
             self.process.stdin.close()
             self.inbox.put(None)
+
+
+def _widen(pipe: Any) -> None:
+    """Fewer context switches for each large answer."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 _worker: _Worker | None = None

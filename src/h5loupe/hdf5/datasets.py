@@ -134,8 +134,10 @@ def _storage(session: Session, found: Found, creation: Any) -> Storage:
     limit = max_shape_of(found, creation)
     if chunks is not None and (len(chunks) != len(limit or ()) or 0 in chunks):
         raise ValueError(f"its chunks {chunks} do not fit its shape")
-    max_shape = limit and tuple(None if size == h5s.UNLIMITED else size for size in limit)
-    return Storage(layout, chunks, _filters(session, creation), max_shape)
+    max_shape = tuple(None if size == h5s.UNLIMITED else size for size in limit or ())
+    return Storage(
+        layout, chunks, _filters(session, creation), None if limit is None else max_shape
+    )
 
 
 def _filters(session: Session, creation: Any) -> tuple[Filter, ...]:

@@ -55,8 +55,7 @@ def send(pipe: IO[bytes], message: object) -> None:
 
     body = pickle.dumps(message, 5, buffer_callback=keep_in_band)
     sizes = struct.pack(f"<{len(large)}Q", *map(len, large))
-    for part in (_HEADER.pack(len(body), len(large)) + sizes + body, *large):
-        rest = memoryview(part)
+    for rest in [memoryview(_HEADER.pack(len(body), len(large)) + sizes + body), *large]:
         while rest:
             rest = rest[pipe.write(rest) :]
 

@@ -120,7 +120,8 @@ def as_range_if_even(indices: np.ndarray) -> Axis:
 
 def take(array: np.ndarray, key: Sequence[Any]) -> np.ndarray:
     """Index each leading axis on its own, with a slice or an array."""
-    result = array[(*(part if isinstance(part, slice) else slice(None) for part in key), ...)]
+    slices: list[Any] = [part if isinstance(part, slice) else slice(None) for part in key]
+    result = array[(*slices, ...)]
     for axis, part in enumerate(key):
         if not isinstance(part, slice):
             result = result[(*[slice(None)] * axis, part)]
