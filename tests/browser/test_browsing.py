@@ -18,6 +18,7 @@ def file(tmp_path_factory):
     with h5py.File(path, "w") as file:
         vast = file.create_dataset("vast", (10**9, 1001), "i8", chunks=(16, 16), compression=1)
         vast[100_000_000, :2], vast[-1, -1] = (2**62 + 1, 5), 42
+        vast.id.write_direct_chunk((4992, 0), b"not gzip")
         state = h5py.enum_dtype({"OFF": 0, "ON": 1}, "u1")
         dtype = [("id", "u8"), ("state", state), ("note", h5py.string_dtype())]
         file["records"] = np.array([(2**64 - 1, 1, MARKUP), (7, 0, "=1+1")], dtype)
@@ -55,6 +56,7 @@ def test_the_tree_by_keyboard_and_from_python(lab, file):
     for key in ["ArrowDown", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowDown", "Enter"]:
         tree.press(key)
     expect_selected(ui, "bias")
+    lab.execute("ex.wait()")
     assert lab.value("ex.path") == "/model/dense/bias"
     for key in ["ArrowLeft", "ArrowLeft"]:
         tree.press(key)
@@ -113,6 +115,12 @@ def test_a_table_of_a_billion_rows(lab, file):
     assert ui.get_by_role("gridcell").count() < 5000
     grid.press("Control+Home")
     expect(cell(ui, 0, 0)).to_be_in_viewport()
+
+    ui.get_by_label("Go to row").fill("5000")
+    ui.get_by_label("Go to row").press("Enter")
+    expect(grid.get_by_role("alert")).to_contain_text("chunk")
+    grid.press("Control+Home")
+    expect(cell(ui, 0, 0)).to_have_text("0")
 
 
 def test_records_text_and_weights(lab, file):

@@ -120,6 +120,8 @@ def test_only_the_rows_around_the_selected_one_are_described(session_on, monkeyp
     assert [row["name"] for row in end["rows"]] == ["s4997", "s4998", "s4999"]
     found = tree.browser.answer({"prefix": "S12", "start": 4000}, Viewport())
     assert found.header == {"row": 13}
+    monkeypatch.setattr(tree.session.store, "search", None)
+    assert next(tree.session.outline.search("S4999")).path == "/s4999"
 
 
 def test_a_deep_path_shows_its_last_levels_and_a_way_up(session_on):

@@ -6,18 +6,20 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.conventions.registry import child_order, hidden_names
+from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 from h5loupe.render.text import natural_order
-from h5loupe.state.subject import Memo
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _LISTINGS_KEPT = 256
+_QUICK_MATCHES = 200
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class StoreOutline(Outline):
         self.name = store.name
         self.store = store
         self._lock = threading.Lock()
-        self._listed: tuple[int, Memo] = (-1, Memo(0))
+        self._listed: tuple[int, dict[str, Children]] = (-1, {})
 
     def describe(self, path: str) -> NodeInfo:
         return self.store.describe(path)
@@ -83,16 +85,28 @@ class StoreOutline(Outline):
     def children(self, path: str) -> Children:
         # The tree and the summary ask at the same moment, and a large group is listed only once.
         with self._lock:
-            if (revision := self.revision()) != self._listed[0]:
-                self._listed = (revision, Memo(_LISTINGS_KEPT))
-            return self._listed[1](path, lambda: _arranged(self.store, path))
+            listings = self._current_listings()
+            listings[path] = listings.pop(path) if path in listings else _arranged(self.store, path)
+            if len(listings) > _LISTINGS_KEPT:
+                del listings[next(iter(listings))]
+            return listings[path]
 
     def attributes(self, path: str) -> Mapping[str, Any]:
         return self.store.attributes(path)
 
     def search(self, text: str) -> Iterator[NodeInfo]:
-        hidden = {name for name in hidden_names("/") if name.casefold() not in text.casefold()}
-        return (node for node in self.store.search(text) if node.path.split("/")[1] not in hidden)
+        """Names that are already listed come first, since finding those opens nothing."""
+        wanted = text.casefold()
+        with self._lock:
+            listings = sorted(self._current_listings().items(), key=lambda item: item[0])
+        paths = (join(group, name) for group, children in listings for name in children.names)
+        known = list(islice((path for path in paths if wanted in path.casefold()), _QUICK_MATCHES))
+        yield from self.describe_many(known)
+        given = set(known)
+        hidden = {name for name in hidden_names("/") if name.casefold() not in wanted}
+        for node in self.store.search(text):
+            if node.path not in given and node.path.split("/")[1] not in hidden:
+                yield node
 
     def array(self, path: str) -> xr.DataArray:
         from h5loupe.labelled.arrays import to_dataarray
@@ -101,6 +115,11 @@ class StoreOutline(Outline):
 
     def revision(self) -> int:
         return self.store.revision()
+
+    def _current_listings(self) -> dict[str, Children]:
+        if (revision := self.revision()) != self._listed[0]:
+            self._listed = (revision, {})
+        return self._listed[1]
 
 
 def outline_of(origin: Store | xr.DataArray | xr.Dataset | xr.DataTree) -> Outline:

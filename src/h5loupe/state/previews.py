@@ -33,6 +33,7 @@ _PIXELS_READ = 2**24
 _WEIGHTS_READ = 2**28
 _FEW_VALUES = 12
 _FEW_NUMBERS = 6
+_NAMES_SORTED = 1000
 _SMALLEST_PICTURE = 8
 _THUMBNAIL = 192
 _BINS = 32
@@ -83,8 +84,9 @@ def preview_of(outline: Outline, info: NodeInfo, *, is_weight: bool = False) -> 
 
 
 def _members(outline: Outline, group: NodeInfo) -> Preview:
-    is_large = outline.store is not None and group.child_count > 1000
-    store = outline.store if is_large else None
+    if not group.child_count:
+        return Preview(text="empty")
+    store = outline.store if group.child_count > _NAMES_SORTED else None
     names = store.names(group.path, _FEW_VALUES) if store else outline.children(group.path).names
     return Preview(
         text=_listed([printable(name) for name in names[:_FEW_VALUES]], group.child_count)

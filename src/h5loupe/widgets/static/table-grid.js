@@ -150,8 +150,9 @@ function gridPainter(link) {
   function fail({ key, error }) {
     if (key !== frame.key) return link.pull({});
     frame = { ...frame, cells: [], label: "" };
-    contents.replaceChildren();
-    say(error, true);
+    const alert = setAttributes(element("p", "h5-note", error), { role: "alert" });
+    Object.assign(alert.style, { width: `${box.clientWidth}px`, height: `${box.clientHeight}px` });
+    contents.replaceChildren(alert);
     pulls.next();
   }
 
@@ -186,7 +187,7 @@ function gridPainter(link) {
   function place() {
     if (!frame.cells) return;
     const [top, left] = frame.origin;
-    [...contents.children].forEach((row, at) => {
+    contents.querySelectorAll("[role=row]").forEach((row, at) => {
       if (at) row.style.top = `${down.inset + down.place(top + at - 1)}px`;
       row.lastChild.style.left = `${across.inset + across.place(left)}px`;
     });

@@ -26,7 +26,6 @@ async function glance(card, buffers) {
   if ("picture" in card) return [await thumbnail(buffers[card.picture])];
   if (!card.range && !card.faults) return [element("p", "", card.text)];
   const range = element("small", "", rangeText(card));
-  if (card.partial) range.title = "Only the first values were read.";
   range.append(" ", element("span", "h5-failed", card.faults));
   return card.bars.length ? [histogram(card), range] : [range];
 }
@@ -37,18 +36,19 @@ async function fillCard(item, card, buffers) {
   preview.append(...(await glance(card, buffers)));
   name.append(icon(card.kind), element("span", "", card.name), ...marks(card));
   item.replaceChildren(preview, name, element("small", "", `${card.extent}  ${card.type}`));
-  const title = [card.name, `${card.extent} ${card.type}`, card.error].filter(Boolean).join("\n");
+  const title = [card.name, `${card.extent} ${card.type}`, card.link, card.error]
+    .filter(Boolean)
+    .join("\n");
   setAttributes(item, { title, "aria-label": `${card.name}, ${card.extent} ${card.type}` });
 }
 
 function fillTensor(row, card) {
-  const [name] = row.children;
   const faults = card.ready && !card.error ? card.faults || "0" : "";
   const range = element("td", card.error ? "h5-failed" : "", card.error || rangeText(card));
   const spread = element("td");
   if (card.bars?.length) spread.append(histogram(card));
-  row.replaceChildren(
-    name,
+  while (row.cells.length > 1) row.deleteCell(-1);
+  row.append(
     setAttributes(element("td", "", card.extent), { title: card.type }),
     element("td", "h5-numeric", card.count),
     range,
