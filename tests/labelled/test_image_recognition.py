@@ -34,6 +34,8 @@ def blank(shape):
         ((4, 1, 28, 28), "NCHW", True),
         ((3, 32, 32, 4), "NHWC", True),
         ((2, 5, 7, 3), "NHWC", True),
+        ((4, 4, 4, 3), "NHWC", True),
+        ((2, 1, 10, 3), "NHWC", False),
         ((20, 64, 64, 13), "NHWC", True),
         ((20, 8, 64, 64), "NCHW", True),
         ((20, 2, 60, 80), "NCHW", True),
@@ -88,6 +90,14 @@ def test_dimension_names_outrank_the_shape(dims, shape, expected):
 @pytest.mark.parametrize("attrs", [{"layout": "NCHW"}, {"data_format": b"channels_first"}])
 def test_attributes_outrank_the_shape(attrs):
     assert guessed(xr.DataArray(blank((5, 3, 4, 3)), attrs=attrs)) == ("NCHW", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "layout"),
+    [("conv1.weight", (64, 3, 3, 3), "NCHW"), ("kernel:0", (3, 3, 64, 128), "HWCN")],
+)
+def test_kernels_are_known_by_name(name, shape, layout):
+    assert guessed(xr.DataArray(blank(shape), name=name)) == (layout, True)
 
 
 @pytest.mark.parametrize("layout", ["NCHW", "nwhc", "HWCN", "CNHW"])
@@ -247,6 +257,15 @@ def test_unreadable_labels_cost_only_the_captions(tmp_path):
     np.testing.assert_array_equal(
         h5loupe.grid(h5loupe.open(path)["x"]).array, h5loupe.grid(photos(12)).array
     )
+
+
+def test_a_damaged_first_chunk_leaves_the_other_rows_usable(tmp_path):
+    rows = photos(12, 28, depth=1).reshape(12, -1)
+    with h5py.File(tmp_path / "set.h5", "w") as file:
+        stored = file.create_dataset("x", data=rows, chunks=(2, 784), compression="gzip")
+        stored.id.write_direct_chunk((0, 0), b"junk")
+    picture = h5loupe.grid(h5loupe.open(tmp_path / "set.h5")["x"], start=11, tile=28)
+    np.testing.assert_array_equal(picture.array[:28, :28, 0].ravel(), rows[11])
 
 
 def test_real_files(corpus):

@@ -19,6 +19,7 @@ from h5loupe.labelled.images.layout import (
     flat_layouts,
     parse_layout,
 )
+from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.samples import image_format, single_layout
 from h5loupe.labelled.reading import is_unnamed
 
@@ -42,6 +43,7 @@ _KERAS_FORMATS = {"channels_first": "NCHW", "channels_last": "NHWC"}
 _SIZE_ATTRIBUTES = ("image_shape", "img_shape", "image_size", "shape", "original_shape")
 # MNIST and CIFAR. Other lengths, such as 768 and 1024, are as often embeddings.
 _FAMOUS_ROWS = (784, 3072)
+_KERNEL_LAYOUTS = ("HWCN", "NCHW")  # of Keras and of PyTorch
 _PROBED = 8
 _LONGEST_PROBED = 3 * 512**2
 
@@ -101,11 +103,18 @@ def _attributes(array: Any) -> Mapping[str, Any]:
     return {str(name).lower(): value for name, value in getattr(array, "attrs", {}).items()}
 
 
+def _probed(part: Any) -> NDArray[Any]:
+    """One damaged chunk leaves the guess to the shape."""
+    with if_readable():
+        return np.asarray(part)
+    return np.zeros(part.shape, part.dtype)
+
+
 def _from_elements(array: Any) -> Guess | None:
     if not array.size:
         return None
     probe = (slice(_PROBED), *[slice(1)] * array.ndim)[: array.ndim]
-    for element in np.asarray(array[probe]).flat:
+    for element in _probed(array[probe]).flat:
         if name := image_format(element):
             return Guess(Layout("N" * array.ndim), f"the bytes start as {name} does", True)
         if isinstance(element, np.ndarray) and single_layout(element.shape):
@@ -116,7 +125,7 @@ def _from_elements(array: Any) -> Guess | None:
 def _from_bytes(array: Any) -> Guess | None:
     if array.ndim not in (1, 2) or not array.size:
         return None
-    for row in np.atleast_2d(np.asarray(array[(slice(_PROBED), slice(12))[-array.ndim :]])):
+    for row in np.atleast_2d(_probed(array[(slice(_PROBED), slice(12))[-array.ndim :]])):
         if name := image_format(row):
             return Guess(Layout("NE"[-array.ndim :]), f"the bytes start as {name} does", True)
     return None
@@ -176,14 +185,16 @@ def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
             total += 3 if layout.axes[0] == "N" else 2
         for named, letter in zip(_named_letters(array), layout.axes, strict=True):
             total += 10 * (named.replace("S", "N") == letter)
-        return total + 3 * _is_kernel(array, layout) + 2 * (is_matlab and layout.axes[-1] == "N")
+        if layout.axes in _KERNEL_LAYOUTS and _is_named_kernel(array):
+            total += 7 * _is_kernel(array, layout)
+        return total + 2 * (is_matlab and layout.axes[-1] == "N")
 
     layout = max(axis_layouts(array.ndim), key=score)
     if layout.axes == "CHW" and array.shape[0] == 4 and not _looks_like_alpha(array[3, :256, :256]):
         layout = Layout("NHW")
     height, width, depth = layout.image_shape(array.shape)
     is_kernel = _is_kernel(array, layout)
-    reason = "from the name and the shape" if is_kernel else "from the shape"
+    reason = "shaped like convolution kernels" if is_kernel else "from the shape"
     is_grid = _is_grid(layout, array, is_labelled)
     if max(height, width) > 8 * min(height, width) and min(height, width) < 32:
         is_grid = False
@@ -193,30 +204,35 @@ def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
 
 
 def _plausibility(layout: Layout, shape: tuple[int, ...]) -> float:
+    """Points for square, sizeable images of a usual depth, less some for samples coming last."""
     height, width, depth = layout.image_shape(shape)
     short, long = sorted((height, width))
-    total = 1.5 * (short == long) + 2 * (short >= 8) - 4 * (long > 8 * short)
+    total = 1.5 * (short == long) + 2 * (short >= 8) - 4 * (8 < 8 * short < long)
     if "C" not in layout.axes:
         total += 2 if len(shape) == 3 else -0.5
     elif depth in DEPTHS:
         total += 2.5 if depth == 4 else 3
     else:
         total += 0.5 - math.log2(depth or 1) / 5
-    return total - {"HWN": 2.4, "HWCN": 1.25}.get(layout.axes, 0)
+    return total - {"HWN": 2.4, "HWCN": 1.25 + (long == 1)}.get(layout.axes, 0)
 
 
 def _is_kernel(array: Any, layout: Layout) -> bool:
     if array.ndim != 4 or array.dtype.kind in "biu" or "C" not in layout.axes:
         return False
     height, width, _ = layout.image_shape(array.shape)
+    is_like_keras = layout.axes == "HWCN" and height < 12
+    return height == width <= 16 and (is_like_keras or _is_named_kernel(array))
+
+
+def _is_named_kernel(array: Any) -> bool:
     source = getattr(array, "encoding", {}).get("h5loupe_source")
     name = source[1] if source else str(getattr(array, "name", ""))
-    named = words.words(name) & words.KERNEL or "out_channel" in getattr(array, "dims", ())
-    return height == width <= 16 and (bool(named) or (layout.axes == "HWCN" and height < 12))
+    return bool(words.words(name) & words.KERNEL) or "out_channel" in getattr(array, "dims", ())
 
 
 def _looks_like_alpha(plane: Any) -> bool:
-    values = np.asarray(plane)
+    values = _probed(plane)
     return values.size > 1 and values.max() > 0 and np.mean(values == values.max()) > 0.5
 
 
@@ -244,7 +260,7 @@ def _from_rows(array: Any, is_labelled: Labelled) -> Guess | None:
     if not layouts or (length > _LONGEST_PROBED and not size):
         is_table = min(rows, length) < 32 and max(rows, length) > 8 * min(rows, length)
         return None if is_table else Guess(Layout("HW"), "from the shape", False)
-    probe = np.asarray(array[: min(_PROBED, 2 + _LONGEST_PROBED // (2 * length))])
+    probe = _probed(array[: min(_PROBED, 2 + _LONGEST_PROBED // (2 * length))])
     probe = np.nan_to_num(np.abs(probe) if probe.dtype.kind == "c" else probe.astype(np.float32))
     layout = min(layouts, key=lambda layout: sum(_roughness(layout.arrange(probe))))
     _, down = _roughness(layout.arrange(probe))
