@@ -167,3 +167,8 @@ def test_awkward_values_paint_on_every_scale(name, as_x):
         left, right, top, bottom = plot.region()["window"]
         assert left < right and bottom < top
         assert isinstance(plot.hover(left, top), str)
+
+
+def test_text_coordinates_label_the_ticks():
+    names = [f"run {letter}" for letter in "abcdefghij"]
+    assert set(names) <= set(Plot(xr.DataArray(noise(10), {"run": names})).texts)

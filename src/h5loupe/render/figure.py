@@ -46,7 +46,7 @@ def apply_rulers(axes: "Axes", x: Ruler, y: Ruler) -> None:
     """Give matplotlib's axes the scales, limits and titles of the screen's."""
     from matplotlib import dates, ticker
 
-    sides = [
+    sides: list[tuple[Any, Any, Any]] = [
         (axes.xaxis, axes.set_xscale, axes.set_xlim),
         (axes.yaxis, axes.set_yscale, axes.set_ylim),
     ]

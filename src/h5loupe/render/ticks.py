@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Ruler:
     """Whether only integers have a meaning."""
     epoch: np.datetime64 | None = None
     """For time: the values are seconds since then."""
-    name_at: Callable[[int], str] | None = None
+    name_at: Callable[[int], str] | None = field(default=None, compare=False)
     """For categories: the label of each integer."""
 
     def fractions(self, values: ArrayLike) -> NDArray[np.float64]:

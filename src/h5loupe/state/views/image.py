@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from h5loupe.analysis.numbers import is_numeric
-from h5loupe.errors import ArgumentError
 from h5loupe.labelled.attributes import text
 from h5loupe.labelled.images.recognition import guess_layout
 from h5loupe.reader.slice_text import Axes
@@ -26,6 +24,7 @@ from h5loupe.state.views.image_plane import COLOUR_DEPTHS, Plane, Span, channel_
 from h5loupe.state.views.image_profiles import profile_parts
 from h5loupe.state.views.image_scene import has_square_pixels, image_frame
 from h5loupe.state.views.part import Part, showing_only
+from h5loupe.state.views.typed_limits import with_limit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,11 +97,12 @@ class ImageView(View):
             case "image colour":
                 return _colour_change(plane, value)
             case "image lock" if value:
-                return Task("Finding the limits", lambda: _set_limits(_gradient(plane)))
+                return Task("Finding the limits", lambda: _locked(_gradient(plane)))
             case "image lock":
                 return Change(settings=_NO_LIMITS)
             case "image low" | "image high":
-                return _type_limit(plane, name, value)
+                limits = with_limit(Colours(plane).limits, name.split()[1], value)
+                return Change(settings={"image limits": limits})
             case "image contrast" | "component":
                 return Change(settings={name: value, **_NO_LIMITS})
         return Change(settings={name: value})
@@ -214,21 +214,12 @@ def _gradient(plane: Plane) -> Gradient:
     return colours.gradient(plane.spread((512, 512), colours.method, True))
 
 
-def _set_limits(gradient: Gradient, *, moving: bool = False) -> Change:
-    return Change(settings={"image limits": (gradient.low, gradient.high)}, moving=moving)
+def _locked(gradient: Gradient) -> Change:
+    return Change(settings={"image limits": (gradient.low, gradient.high)})
 
 
 def _drag_limit(plane: Plane, end: str, scaled: float) -> Change | None:
     gradient = _gradient(plane)
-    moved = replace(gradient, **{end: float(gradient.scale.inverse(scaled))})
-    return _set_limits(moved, moving=True) if moved.low < moved.high < math.inf else None
-
-
-def _type_limit(plane: Plane, name: str, value: float | None) -> Change:
-    low, high = Colours(plane).limits
-    low, high = (value, high) if name == "image low" else (low, value)
-    if value is not None and not math.isfinite(value):
-        raise ArgumentError(f"A limit must be a finite number, not {value}.")
-    if low is not None and high is not None and low >= high:
-        raise ArgumentError(f"The low limit ({low:g}) must be below the high one ({high:g}).")
-    return Change(settings={"image limits": (low, high)})
+    value = float(gradient.scale.inverse(scaled))
+    low, high = (value, gradient.high) if end == "low" else (gradient.low, value)
+    return Change(settings={"image limits": (low, high)}, moving=True) if low < high else None

@@ -32,6 +32,7 @@ from h5loupe.render.ticks import Ruler
 from h5loupe.state.controls import Choice, Control, Number, Toggle
 from h5loupe.state.views.coordinates import title_of
 from h5loupe.state.views.image_plane import Binned, Plane, Spread
+from h5loupe.state.views.typed_limits import Limits
 
 DISTINCT = "distinct"
 _CONTRASTS = ("robust", "full range", "symmetric")
@@ -69,7 +70,7 @@ class Colours:
         return "max" if self.colormap == DISTINCT and chosen == "mean" else chosen
 
     @property
-    def limits(self) -> tuple[float | None, float | None]:
+    def limits(self) -> Limits:
         """Those that the user has set."""
         return self._setting("image limits", (None, None))
 

@@ -199,8 +199,9 @@ def _draw_key(picture: Picture, box: Box, area: Box) -> tuple[list[Shape], list[
     height = max(box.height, min(220, area.height - _TOP - BOTTOM_MARGIN))
     side = Box(box.right, round(box.y - (height - box.height) / 2), colourbar.WIDTH, height)
     colouring, spread = picture.colouring, picture.spread
+    regions: list[Region] = []
     if isinstance(colouring, Categories):
-        shapes, regions = colourbar.draw_legend(side, colouring), []
+        shapes = colourbar.draw_legend(side, colouring)
     else:
         ruler = picture.colours.ruler(colouring, spread)
         shapes, regions = colourbar.draw_colourbar(side, colouring, ruler, spread.sample)

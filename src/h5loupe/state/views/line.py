@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from h5loupe.errors import ArgumentError
 from h5loupe.labelled.attributes import text
 from h5loupe.reader.slice_text import Axes
 from h5loupe.render.axes import BOTTOM_MARGIN, left_margin
@@ -33,6 +31,7 @@ from h5loupe.state.views.line_series import (
     x_sources,
 )
 from h5loupe.state.views.part import Part, sampling_note, showing_only
+from h5loupe.state.views.typed_limits import with_limit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -123,12 +122,10 @@ class LineView(View):
                 axes=showing.with_index(axis, range(min(showing.shape[axis], MOST_CURVES)))
             )
         if name in ("line low", "line high"):
-            if value is not None and not math.isfinite(value):
-                raise ArgumentError(f"A limit must be a finite number, not {value}.")
-            low, high = _framing(_series(showing)).y_range
-            return Change(
-                settings={"line limits": (value, high) if name == "line low" else (low, value)}
+            limits = with_limit(
+                showing.setting("line limits", (None, None)), name.split()[1], value
             )
+            return Change(settings={"line limits": limits})
         return Change(
             settings={name: value, **({"line zoom": None} if name == "line x scale" else {})}
         )

@@ -16,6 +16,7 @@ from h5loupe.render.curves import Chart, Curve
 from h5loupe.render.ticks import Ruler
 from h5loupe.state.views.line_series import Series
 from h5loupe.state.views.line_survey import Survey, Values, blocks_of, survey_in_view, survey_of
+from h5loupe.state.views.typed_limits import Limits
 
 Span = tuple[float, float]
 
@@ -32,7 +33,7 @@ class Framing:
     y_scale: str = "linear"
     zoom: Span | None = None
     """The range of x, after its scale."""
-    y_range: tuple[float | None, float | None] = (None, None)
+    y_range: Limits = (None, None)
     joined: bool | None = None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -145,7 +145,7 @@ class Series:
         """Without its range."""
         kind, name = self.source
         if kind == "index":
-            return Ruler(0, 1, dimension_title(self.part.array, self.part.axes[0]), whole=True)
+            return _index_ruler(self.part.array, self.part.axes[0])
         first = self.stored_x(slice(0, 1))
         title = shorten(printable(name), 80) if kind == "field" else title_of(self._x_array)
         return Ruler(0, 1, title, LINEAR, first.dtype.kind in "iu", epoch_of(first))
@@ -214,6 +214,18 @@ class Series:
         store = _store(self.part)
         assert store is not None
         return subject.memo(("dataset", path), lambda: to_dataarray(store, path))
+
+
+def _index_ruler(array: xr.DataArray, axis: int) -> Ruler:
+    """A coordinate that is no number, such as text or a date of another calendar, labels it."""
+    ruler, names = Ruler(0, 1, dimension_title(array, axis), whole=True), coordinate_of(array, axis)
+    if names is None or can_plot(names.dtype):
+        return ruler
+
+    def name_at(index: int) -> str:
+        return coordinate_text(names.variable[index].values) if 0 <= index < names.size else ""
+
+    return replace(ruler, name_at=name_at)
 
 
 def _records(array: xr.DataArray) -> xr.DataArray | None:
