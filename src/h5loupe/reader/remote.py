@@ -56,7 +56,8 @@ class RemoteSource:
     def __init__(self, url: str, options: dict[str, Any]) -> None:
         self._url, self._options = url, options
         self.location = redact_url(url)
-        self.has_secrets = bool(options) or self.location != url
+        self.is_signed, self.has_options = self.location != url, bool(options)
+        self.has_secrets = self.is_signed or self.has_options
         # Caches are keyed on the location, which two files may share.
         self._address = hashlib.sha256(ascii((url, options)).encode()).hexdigest()
         self._state: State | None = None
