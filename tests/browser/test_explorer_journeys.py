@@ -174,6 +174,18 @@ def test_a_link_is_allowed_with_one_click_and_its_file_is_followed(lab, tmp_path
     assert shows(lab, BLUE)
 
 
+def test_a_cell_that_writes_through_an_open_handle_is_seen(lab, tmp_path):
+    write_movie(path := tmp_path / "held.h5", [RED, GREEN])
+    lab.execute(f"held = h5py.File({str(path)!r}, 'a')")
+    lab.explore("held, selection='-1', view='image'")
+    picture = lab.painted("/movie [-1]").element_handle()
+    lab.execute(f"held['movie'][1] = {BLUE.tolist()}")
+    centre = "c.getContext('2d').getImageData(c.width / 2, c.height / 2, 1, 1).data"
+    lab.page.wait_for_function(f"c => {centre}[2] > 200", arg=picture)
+    assert shows(lab, BLUE)
+    lab.execute("ex.close(); held.close()")
+
+
 def test_names_from_the_file_stay_text(lab, file):
     ui = lab.explore(f"{file!r}, {MARKUP!r}, view='image'")
     lab.painted(MARKUP)

@@ -11,6 +11,7 @@ import h5loupe
 from h5loupe.state.frames import Viewport
 from h5loupe.state.stage import Stage
 from h5loupe.state.view_state import Change
+from h5loupe.state.watcher import watch
 from tests.state.slow import Slow
 
 PATIENCE = 60
@@ -67,6 +68,21 @@ def test_a_rewrite_is_seen_at_once_and_the_place_is_kept(session_on, file):
     assert_array_equal(session.data, np.arange(50))
 
 
+def test_a_dataset_that_was_empty_opens_afresh_with_its_first_values(session_on, file):
+    write(file, frames(0))
+    session = session_on(file, "/x")
+    write(file, np.ones((2, 300, 300)))
+    assert (session.view.name, session.data.shape) == ("image", (300, 300))
+
+
+def test_a_refusal_outlasts_a_refresh(session_on, file):
+    session = session_on(file, "/x")
+    session.apply(Change(selection="99"))
+    write(file, frames(6))
+    session.wait()
+    assert "99" in session.error
+
+
 def test_the_place_outlasts_a_file_that_is_gone_for_a_while(session_on, file):
     session = session_on(file, "/x", "3", "image")
     file.unlink()
@@ -82,7 +98,7 @@ def test_the_place_outlasts_a_file_that_is_gone_for_a_while(session_on, file):
 
 def test_a_watched_file_refreshes_by_itself_and_is_followed(session_on, file):
     session = session_on(file, "/x", "1", "image")
-    session.watch()
+    watch(session)
     session.use("follow", True)
     until(session, lambda screen: screen.state.selection == "4")
     with h5py.File(file, "a") as f:
@@ -99,8 +115,18 @@ def test_a_file_with_a_swmr_writer_is_marked_as_changing(session_on, tmp_path):
         f.create_dataset("x", data=frames(2), maxshape=(None, 12, 14))
         f.swmr_mode = True
         session = session_on(tmp_path / "swmr.h5")
-        session.watch()
+        watch(session)
         until(session, lambda screen: (f["x"].resize(3, axis=0), f.flush(), screen.changing)[-1])
+
+
+def test_unflushed_writes_through_a_handle_reach_the_screen(session_on, file):
+    with h5py.File(file, "a") as f:
+        for target, value in ((f, 12345), (file, 23456)):
+            session = session_on(target, "/x", "1", "image")
+            session.wait()
+            f["x"][1, 0, 0] = value
+            session.wait()
+            assert str(value) in session.screen.status.replace(",", "")
 
 
 def test_one_click_allows_the_folder_that_a_link_needs(session_on, file, tmp_path):

@@ -220,16 +220,15 @@ def test_credentials_reach_neither_the_code_nor_a_widget(explore, file):
     before = set(_instances)
     with RangeServer(file.parent) as server:
         options = {"headers": {"Authorization": "SECRET-1"}}
-        ex = explore(
-            f"{server.url}/{file.name}?sig=SECRET-2", "/stack", "3", storage_options=options
-        )
+        url = f"{server.url}/{file.name}?sig=SECRET-2"
+        ex = explore(url, "/stack", "3", storage_options=options)
         ex.wait()
-        names = {"STORAGE_OPTIONS": options}
+        names = {"SECRET_URL": url, "STORAGE_OPTIONS": options}
         exec(ex.code, names)
         assert_array_equal(names["data"], STACK[3])
         ex.path = "/absent"
         states = [_instances[key].get_state() for key in set(_instances) - before]
-        assert "SECRET" not in f"{states} {ex.code} {ex.error} {ex!r}"
+        assert "SECRET-" not in f"{states} {ex.code} {ex.error} {ex!r}"
         ex.close()
 
 

@@ -2,6 +2,7 @@
 
 import xarray as xr
 
+from h5loupe.reader.remote import RemoteSource
 from h5loupe.reader.slice_text import Axes, format_slice
 from h5loupe.reader.store import Store
 from h5loupe.state.derived import blob_bytes, tensor_shape
@@ -62,11 +63,13 @@ def _opening(store: Store) -> list[str]:
     if store.location is None:
         lines.append("# FILE stands for the h5py object that was given to explore().")
         arguments = ["FILE"]
-    elif store.has_secrets:
-        lines.append(
-            "# STORAGE_OPTIONS stands for your credentials. Sign the URL if it was signed."
-        )
-        arguments.append("storage_options=STORAGE_OPTIONS")
+    elif isinstance(source := store.source, RemoteSource):
+        if source.is_signed:
+            lines.append(f"# SECRET_URL stands for {store.location!r} with its password or query.")
+            arguments = ["SECRET_URL"]
+        if source.has_options:
+            lines.append("# STORAGE_OPTIONS stands for those that were given to explore().")
+            arguments.append("storage_options=STORAGE_OPTIONS")
     if store.allow:
         arguments.append(f"allow={list(map(str, store.allow))!r}")
     if store.encoding != "utf-8":

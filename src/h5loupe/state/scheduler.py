@@ -64,6 +64,12 @@ class Scheduler:
     def running(self) -> list[Job]:
         return [job for lane in self._lanes if (job := lane.running)]
 
+    def cancel_labelled(self) -> None:
+        """Cancel the lanes that are at work on something with a progress bar."""
+        for lane in self._lanes:
+            if (job := lane.running) and job.label:
+                lane.cancel()
+
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the lanes are idle. False if that took longer than `timeout` seconds."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout

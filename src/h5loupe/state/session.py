@@ -26,9 +26,6 @@ from h5loupe.state.view_state import Change, Task, ViewState
 from h5loupe.state.views.base import View
 from h5loupe.state.views.registry import VIEWS
 
-_WATCH_SECONDS = 0.5
-_REMOTE_WATCH_SECONDS = 30
-"""Each look at a remote file is a request, which someone may be paying for."""
 _REMEMBERED_PATHS = 100
 
 Intent = Callable[[], Change | Task | None]
@@ -61,7 +58,6 @@ class Session:
         self.stages = {pane: Stage(self, pane) for pane in {view.pane for view in VIEWS}}
         self._changes = self.scheduler.lane("changes")
         self._tasks = self.scheduler.lane("tasks")
-        self._watcher = self.scheduler.lane("watch", awaited=False)
         # A change holds the first lock throughout. The second is brief and keeps listeners serial.
         self._changing = threading.RLock()
         self._publishing = threading.RLock()
@@ -105,12 +101,15 @@ class Session:
         return all(key == "controls" for key in self._changes.waiting)
 
     @property
+    def is_stale(self) -> bool:
+        """Whether the file has changed since it was read. The next change catches up."""
+        return self._subjects.are_stale()
+
+    @property
     def code(self) -> str:
         with self._changing:
-            showing = self.showing
-            return code_for(
-                self.origin, self._subjects.stored(showing.state.path), showing, self.view
-            )
+            showing, stored = self.showing, self._subjects.stored(self.screen.state.path)
+            return code_for(self.origin, stored, showing, self.view)
 
     @property
     def error(self) -> str | None:
@@ -159,8 +158,9 @@ class Session:
                 self._publisher = outer
 
     def report(self, error: Exception) -> None:
-        """Say why something was refused. The picture stays as it is."""
-        self.publish(problem=Problem.of(error))
+        """Say why something was refused. The picture, or the lack of one, stays as it is."""
+        problem = self.screen.problem
+        self.publish(problem=Problem.of(error, blocking=bool(problem and problem.blocking)))
 
     def apply(self, change: Change) -> None:
         """Make a change now. If it cannot be made, the screen says why."""
@@ -236,13 +236,8 @@ class Session:
         """Stop whatever is slow."""
         painting = (stage := self.stage) is not None and stage.painting
         self.motion.play(None)
-        self._tasks.cancel()
-        self._changes.cancel()
-        for job in self.scheduler.running():
-            if job.label:
-                job.cancelled.set()
-        if stage and painting:
-            stage.cancel()
+        self.scheduler.cancel_labelled()
+        if painting:
             self.publish(problem=Problem("Cancelled before the picture was complete.", True))
 
     def retry(self, allowing: str = "") -> None:
@@ -255,19 +250,21 @@ class Session:
 
         self.intend(reload)
 
-    def watch(self) -> None:
-        """From now on, notice when the file changes."""
-        if store := self.store:
-            is_remote = "://" in (store.location or "")
-            delay = _REMOTE_WATCH_SECONDS if is_remote else _WATCH_SECONDS
-            self._watcher.submit(self._look, delay=delay)
+    def check(self) -> None:
+        """Catch up with the file. Writes through a handle in this process leave no sign."""
+
+        def reread() -> None:
+            if self.store and self.store.written_here and not self._tasks.busy:
+                self._reload(self.origin)
+
+        self.intend(reread, "check")
 
     def wait(self, timeout: float | None = None) -> bool:
         """Pause playback, and block until the screen has caught up with all changes."""
         if self.scheduler.closed or self._publisher == threading.get_ident():
             return True  # A listener would wait for itself.
         self.motion.play(None)
-        self.intend(lambda: None)
+        self.check()
         try:
             return self.scheduler.wait(timeout)
         except KeyboardInterrupt:
@@ -377,29 +374,21 @@ class Session:
                 self._show(showing)
 
     def _catch_up(self) -> None:
-        if self._subjects.are_stale():
+        if self.is_stale:
             self._reload(self.origin)
 
     def _reload(self, origin: Origin) -> None:
-        state = self.screen.state
+        state, problem = self.screen.state, self.screen.problem
         self._subjects = Subjects(origin)
         try:
             self._show(restored(self._subjects, state))
             if state.settings.get(FOLLOW):
                 self._go_to_last()
-        except Error as error:
+            if problem and not problem.blocking and not self.screen.problem:
+                self.publish(problem=problem)
+        except Exception as error:
             self._show_failure(state, error)
         self.publish(revision=self.screen.revision + 1)
-
-    def _look(self) -> None:
-        try:
-            # A file that never rests would otherwise cancel every frame before it is done.
-            busy = (stage := self.stage) is not None and stage.painting
-            if self._subjects.are_stale() and not busy:
-                self.intend(lambda: None, "catch up")
-            self.publish(changing=self.store is not None and self.store.changing)
-        finally:
-            self.watch()
 
 
 def _joined(base: str, path: object) -> str:

@@ -44,7 +44,8 @@ def restored(subjects: Subjects, state: ViewState) -> Showing:
     except (SelectionError, ArgumentError):
         return opened(subjects, ViewState(state.path))
     showing = Showing(subject, state, view.array(subject))
-    if not state.view or len(state.axes) != len(showing.shape) or 0 in showing.shape:
+    has_place = state.view and len(state.axes) == len(showing.shape) and range(0) not in state.axes
+    if not has_place or 0 in showing.shape:
         return opened(subjects, ViewState(state.path))
     try:
         axes = resolve_slice(state.selection, showing.shape)[0]

@@ -1,23 +1,24 @@
-"""`explore`, and the widget that it returns."""
+"""The widget that `h5loupe.explore` returns."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import ipywidgets as widgets
 import numpy as np
 import traitlets
+from IPython.core.getipython import get_ipython
 
-from h5loupe.errors import ArgumentError
 from h5loupe.render.text import printable
 from h5loupe.state import export
 from h5loupe.state.screen import Screen
 from h5loupe.state.session import Session
 from h5loupe.state.snapshot import Snapshot, snapshot_of
 from h5loupe.state.view_state import Change
+from h5loupe.state.watcher import watch
 from h5loupe.widgets.bar import Bar
 from h5loupe.widgets.kit import Kit
 from h5loupe.widgets.saving import SaveRow
@@ -27,36 +28,6 @@ from h5loupe.widgets.workspace import Workspace
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
-
-
-def explore(
-    target: Any,
-    path: str | None = None,
-    selection: str | None = None,
-    *,
-    view: str | None = None,
-    allow: Sequence[str | os.PathLike[str]] = (),
-    encoding: str = "utf-8",
-    storage_options: Mapping[str, Any] | None = None,
-    height: int | Literal["fill"] = 640,
-) -> Explorer:
-    """Show a file, opened on the dataset that it declares or on the likeliest one.
-
-    `target` is a path, a URL, an h5loupe node, an h5py or xarray object, or an array. `selection`
-    is the text of the Slice box, and `view` one of grid, image, line, table and text. `allow`,
-    `encoding` and `storage_options` are those of `h5loupe.open`. `height` is in pixels, or "fill"
-    for the whole window.
-
-    >>> import h5loupe
-    >>> ex = h5loupe.explore(h5loupe.demo_file(), "/volume", "24")
-    >>> ex.view, ex.data.shape
-    ('image', (96, 96))
-    >>> ex.close()
-    """
-    if height != "fill" and not (isinstance(height, int) and height >= 240):
-        raise ArgumentError(f"height must be at least 240 pixels, or 'fill', not {height!r}.")
-    options = {"allow": allow, "encoding": encoding, "storage_options": storage_options}
-    return Explorer(Session(target, path, selection, view, **options), height)
 
 
 class _Steering(traitlets.TraitType[Any, Any]):
@@ -115,7 +86,9 @@ class Explorer(widgets.Box):
         )
         session.subscribe(self._show)
         session.publish()
-        session.watch()
+        watch(session)
+        if shell := get_ipython():
+            shell.events.register("post_run_cell", self._after_cell)
 
     @property
     def data(self) -> xr.DataArray | None:
@@ -197,6 +170,9 @@ class Explorer(widgets.Box):
         >>> h5loupe.explore([1, 2, 3]).close()
         """
         if getattr(self, "comm", None) is not None:
+            if shell := get_ipython():
+                with suppress(ValueError):  # It was made before this shell.
+                    shell.events.unregister("post_run_cell", self._after_cell)
             self._session.close()
             super().close()
             self._kit.close()
@@ -210,6 +186,10 @@ class Explorer(widgets.Box):
     def __repr__(self) -> str:
         place = f"{self._session.outline.name}:{self.path}"
         return printable(f"<Explorer {place} [{self.selection}], {self.view} view>")
+
+    def _after_cell(self, result: object) -> None:
+        if (store := self._session.store) and store.written_here:
+            self._session.check()
 
     def _steer(self, change: Change) -> None:
         self._session.require_open()
