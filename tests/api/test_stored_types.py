@@ -3,9 +3,11 @@
 import h5py
 import numpy as np
 import pytest
+from h5py import h5d, h5f, h5p, h5s
 
 import h5loupe
-from tests.hdf5.kinds import SAMPLES, as_lists, write_samples
+from h5loupe.hdf5.types import admit_padded_numbers
+from tests.hdf5.kinds import SAMPLES, as_lists, integer, write_samples
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +113,14 @@ def test_references_lead_back_to_their_targets(tmp_path):
     assert file["pointers"][...].tolist() == ["/a/grid", None]
     region = file.attrs["corner"]
     assert file[region.path][region.keys[0]].tolist() == [[13, 14], [18, 19]]
+
+
+def test_a_few_bits_in_a_wide_integer_are_not_taken_for_damage(tmp_path):
+    sample = integer(4, True, "big", precision=3)
+    access = h5p.create(h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5f.LIBVER_EARLIEST, h5f.LIBVER_LATEST)
+    admit_padded_numbers(access)  # libhdf5 would not write such a file either
+    with h5py.File(h5f.create(bytes(tmp_path / "file.h5"), fapl=access)) as file:
+        dataset = h5d.create(file.id, b"x", sample.type, h5s.create_simple((3,)))
+        dataset.write(h5s.ALL, h5s.ALL, np.frombuffer(b"".join(sample.elements), "u1"), sample.type)
+    assert h5loupe.open(tmp_path / "file.h5")["x"][...].tolist() == sample.values

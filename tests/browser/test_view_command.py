@@ -37,10 +37,9 @@ def test_it_paints_offline_and_leaves_nothing_behind(chromium, tmp_path):
         family = view.children(recursive=True)
         view.terminate()
         assert view.wait(timeout=60) == 0
-        # The pipe closes only when every process that inherited it has ended.
-        assert "Traceback" not in view.stderr.read()
         alive = psutil.wait_procs(family, timeout=10)[1]
         assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+        assert "Traceback" not in view.stderr.read()
     assert not list((tmp_path / "tmp").iterdir())
     assert all(
         request.startswith((url.partition("?")[0], "blob:", "data:")) for request in requests

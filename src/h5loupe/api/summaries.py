@@ -51,7 +51,7 @@ def _summary(store: Store, info: NodeInfo) -> str:
     if info.kind == "group":
         return f"{'file' if info.path == '/' else 'group'} of {format_extent(info)}"
     size = f", {format_bytes(info.byte_count)}" if info.byte_count else ""
-    return f"{format_extent(info)}, {info.type}{size}"
+    return f"{'shape ' if info.shape else ''}{format_extent(info)}, {info.type}{size}"
 
 
 def _sections(store: Store, info: NodeInfo) -> Iterator[str]:

@@ -22,11 +22,6 @@ from h5loupe.render.text import printable
 
 _ADDRESS = "127.0.0.1"
 _POLL_MS = 100
-_STOP_SIGNALS = [
-    getattr(signal, name)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    if hasattr(signal, name)
-]
 
 
 def serve(cell: str, title: str, folder: Path, port: int, theme: str, browser: bool) -> None:
@@ -65,6 +60,13 @@ def serve(cell: str, title: str, folder: Path, port: int, theme: str, browser: b
     server.start()
 
 
+def _stop_signals() -> list[int]:
+    # Closing the terminal, unless under nohup; on Windows, Ctrl-Break.
+    closing = getattr(signal, "SIGHUP" if os.name == "posix" else "SIGBREAK")
+    is_ignored = signal.getsignal(closing) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if is_ignored else [closing])]
+
+
 class _ThisPython(KernelSpecManager):
     """A kernel that the user has installed as "python3" may be one without h5loupe."""
 
@@ -96,7 +98,7 @@ class _Server(Voila):
         httpserver.HTTPServer(self.app).add_sockets(sockets)
         loop, signals = ioloop.IOLoop.current(), []
         # Polled, since a signal does not wake an idle loop. A second Ctrl-C changes nothing.
-        for number in _STOP_SIGNALS:
+        for number in _stop_signals():
             signal.signal(number, lambda received, _: signals.append(received))
         poll = ioloop.PeriodicCallback(lambda: loop.stop() if signals else None, _POLL_MS)
         poll.start()
