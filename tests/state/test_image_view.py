@@ -253,6 +253,7 @@ AWKWARD = {
     "half": noise(9, 9, dtype=">f2"),
     "long double": noise(9, 9, dtype=np.longdouble),
     "one row": noise(1, 9),
+    "complex channels": np.ones((2, 9, 9, 3), complex),
     "colour nan": np.full((9, 9, 3), np.nan),
 }
 

@@ -153,7 +153,6 @@ class Region:
 class Scene:
     """It fills the viewport."""
 
-    height: float
     shapes: tuple[Shape, ...]
     regions: tuple[Region, ...] = ()
 

@@ -162,7 +162,7 @@ class GridView(View):
             viewport.width,
             viewport.height,
         )
-        scene = scene_of(_cards(pager, page, tiles), files, arrangement, footer, viewport.height)
+        scene = scene_of(_cards(pager, page, tiles), files, arrangement, footer)
         return Frame(*serialise(scene), status=_status(pager, page), draft=is_lossy)
 
     def figure(self, showing: Showing) -> Figure:

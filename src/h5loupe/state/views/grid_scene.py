@@ -110,7 +110,6 @@ def scene_of(
     files: Sequence[bytes | None],
     arrangement: Arrangement,
     footer: Sequence[Shape],
-    height: int,
 ) -> Scene:
     shapes: list[Shape] = []
     regions: list[Region] = []
@@ -125,7 +124,7 @@ def scene_of(
         if arrangement.lines:
             below = Box(cell.x, cell.bottom, cell.width, _LINE)
             regions.append(Region(f"{MARK} {card.index}", below, cursor="pointer"))
-    return Scene(height, (*shapes, *footer), tuple(regions))
+    return Scene((*shapes, *footer), tuple(regions))
 
 
 def footer_of(

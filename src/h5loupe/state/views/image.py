@@ -173,7 +173,7 @@ def _is_colour(showing: Showing, letters: str) -> bool:
     axis = letters.index("C")
     index, is_between = showing.axes[axis], re.search("[HW].*C.*[HW]", letters)
     depth = showing.shape[axis] if isinstance(index, int) else len(index)
-    could_be = depth in COLOUR_DEPTHS and not is_between
+    could_be = depth in COLOUR_DEPTHS and not is_between and showing.array.dtype.kind != "c"
     return could_be and (letters != "CHW" or is_vouched or max(showing.shape) <= 512)
 
 

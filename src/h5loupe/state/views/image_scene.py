@@ -88,7 +88,7 @@ def image_frame(plane: Plane, viewport: Viewport, draft: bool) -> Frame:
             rest = Box(0, area.bottom, area.width, viewport.height - area.height)
         beside = draw_profiles(rest, profiles, stacked=stacked)
     box = _plot_box(plane, area)
-    budget = _FRAME_BYTES - sum(map(len, serialise(Scene(0, tuple(beside)))[1]))
+    budget = _FRAME_BYTES - sum(map(len, serialise(Scene(tuple(beside)))[1]))
     picture, bitmap = _fitting_bitmap(plane, box, viewport.ratio, budget, draft)
     key, handles = _draw_key(picture, box, area)
     shapes = [
@@ -97,7 +97,7 @@ def image_frame(plane: Plane, viewport: Viewport, draft: bool) -> Frame:
         *key,
         *beside,
     ]
-    scene = Scene(viewport.height, tuple(shapes), (_region(plane, box), *handles))
+    scene = Scene(tuple(shapes), (_region(plane, box), *handles))
     boxed = _box_stats(plane, draft)
     parts: list[Any] = [picture.binned, picture.spread, *profiles, *([boxed] if boxed else [])]
     is_draft = draft and any(part.sampled for part in parts)

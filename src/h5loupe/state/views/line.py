@@ -145,7 +145,7 @@ class LineView(View):
         least = max(abs(bounds.left), abs(bounds.right)) * 1e-13
         least = max(least, 2.0 if x.whole and x.scale.name == "linear" else 0)
         region = Region("plot", box, window, "x", "pan", "crosshair", bounds, (least, 0))
-        scene = Scene(viewport.height, (*legend, *draw_chart(box, chart, "plot")), (region,))
+        scene = Scene((*legend, *draw_chart(box, chart, "plot")), (region,))
         is_draft = draft and trace.survey.sampled
         return Frame(*serialise(scene), _status(_series(showing), trace, draft), is_draft)
 
