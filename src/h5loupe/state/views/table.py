@@ -22,7 +22,7 @@ from h5loupe.state.views.base import View
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FIRST_WINDOW = (80, 30)
+_FIRST_WINDOW = (50, 20)
 _LARGEST_WINDOW = (300, 120)
 _CELL_CHARACTERS = 120
 _FEW_VALUES = 8

@@ -2,7 +2,7 @@
 
 const CELL_HEIGHT = 22;
 const CELL_PADDING = 18;
-const SPARE = [30, 8];
+const SPARE = [16, 4];
 const WIDEST_COLUMN = 56;
 
 function characterWidth(target) {
