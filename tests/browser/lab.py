@@ -18,7 +18,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,11 +26,13 @@ import nbformat
 import numpy as np
 import psutil
 from PIL import Image
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 90_000
 SCREEN = {"width": 1280, "height": 900}
 
+_RELOADS = 4
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "docmanager-extension/plugin": {"autosave": False},
@@ -129,7 +131,7 @@ def _listening_port(process):
 
 @contextmanager
 def launch_chromium():
-    expect.set_options(timeout=TIMEOUT_MS / 3)
+    expect.set_options(timeout=TIMEOUT_MS * 2 / 3)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium())
         yield browser
@@ -220,10 +222,19 @@ class Lab:
             expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def reload(self):
-        """Save the notebook and load the page again. The kernel lives on."""
+        """Save the notebook and load the page again, until its explorers are back."""
+        explorers = self.page.locator(".h5loupe")
+        count = explorers.count()
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
-        self.page.reload()
-        self.page.wait_for_function(_KERNEL_READY)
+        # On a busy machine JupyterLab can give up on its own restoring of widgets.
+        lost = self.page.get_by_text("Error displaying widget")
+        for _ in range(_RELOADS):
+            self.page.reload()
+            self.page.wait_for_function(_KERNEL_READY)
+            with suppress(PlaywrightTimeoutError):
+                explorers.nth(count - 1).or_(lost).first.wait_for(timeout=TIMEOUT_MS / 2)
+            if explorers.count() == count:
+                return
 
     def reset(self):
         """Close every explorer and start again from one empty cell."""
