@@ -56,6 +56,12 @@ _EXECUTE = """async ([code, user_expressions]) => {
   return (await kernel.requestExecute(request).done).content;
 }"""
 
+# anywidget gives a module two seconds to load, which a busy machine can miss.
+_PATIENT_TIMEOUTS = """
+const abortAfter = AbortSignal.timeout.bind(AbortSignal);
+AbortSignal.timeout = (milliseconds) => abortAfter(30 * milliseconds);
+"""
+
 _KERNEL_READY = """() => {
   const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
   return kernel?.connectionStatus === "connected" && !document.querySelector("#jupyterlab-splash");
@@ -155,6 +161,7 @@ class Lab:
         context = browser.new_context(
             permissions=permissions, **{"viewport": SCREEN} | page_options
         )
+        context.add_init_script(_PATIENT_TIMEOUTS)
         self.page = context.new_page()
         self.page.set_default_timeout(TIMEOUT_MS)
         self.page.on("console", self._log)
