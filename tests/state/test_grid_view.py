@@ -99,7 +99,7 @@ def test_guesses_change_with_one_click(explore):
     grid.use("Read as", "N(CHW)")
     assert_array_equal(grid.tiles()[3], IMAGES[3].reshape(3, 40, 40)[::-1].transpose(1, 2, 0))
     grid.use("Labels", "weight")
-    assert grid.texts()[:4] == ["0", "7", "1", "8"]
+    assert grid.texts()[:4] == ["0:", "7", "1:", "8"]
     grid.use("Labels", "none")
     assert grid.texts()[:3] == ["0", "1", "2"]
 
@@ -175,6 +175,8 @@ def test_the_audit_shows_only_the_flagged_until_the_file_changes(explore, tmp_pa
     images = IMAGES.copy()
     images[70], images[95] = 0, images[2]
     grid = explore(SET | {"x": images})
+    grid.select("64:96")
+    assert grid.texts().count("blank") == 1
     grid.use("Audit")
     assert grid.selection == "[70, 95]"
     assert {"blank", "copy of 2"} <= set(grid.texts())
@@ -192,7 +194,7 @@ def test_further_axes_and_channels(explore):
     grid = explore({"x": clips, "y": LABELS[:12]})
     grid.use("axis 1", 3)
     grid.use("Channels", "channel 4")
-    assert grid.selection == ":, 3" and grid.texts()[:4] == ["0", "0", "1", "1"]
+    assert grid.selection == ":, 3" and grid.texts()[:4] == ["0:", "0", "1:", "1"]
     assert_array_equal(grid.tiles(), clips[:, 3, ..., [4, 4, 4]].transpose(1, 2, 3, 0))
 
 
@@ -227,7 +229,7 @@ def test_a_file_opens_on_its_images_however_they_are_stored(explore, contents, p
 def test_labels_in_an_xarray_dataset(explore):
     variables = {"images": (("n", "y", "x", "c"), IMAGES), "label": ("n", LABELS + 7)}
     grid = explore(xr.Dataset(variables).isel(n=slice(None, None, -1)))
-    assert grid.texts()[:4] == ["0", "7", "1", "9"]
+    assert grid.texts()[:4] == ["0:", "7", "1:", "9"]
 
 
 def test_a_step_is_small_and_the_picture_at_rest_lossless(explore):

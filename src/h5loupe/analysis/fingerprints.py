@@ -100,7 +100,7 @@ def _measure(
         records["nan"][place], records["inf"][place] = nan, values.shape[1] - finite.size - nan
         low[place], high[place] = (finite.min(), finite.max()) if finite.size else (np.nan, np.nan)
     records["low"], records["high"] = low, high
-    records["blank"] = _blank(images)
+    records["blank"] = are_blank(images)
     records["whole"] = True
     if values.dtype != np.uint8:
         step = values.shape[1] // _GLANCE + 1
@@ -124,7 +124,7 @@ def _digests(rows: NDArray[np.uint8], form: bytes) -> NDArray[Any]:
     return np.frombuffer(b"".join(digests), "V16")
 
 
-def _blank(images: NDArray[Any]) -> NDArray[np.bool_]:
+def are_blank(images: NDArray[Any]) -> NDArray[np.bool_]:
     """All of one colour, which after standardising is not one value."""
     _, height, width, _ = images.shape
     first = images[:, :1, :1]

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from h5loupe.analysis.audit import find_flaws
 from h5loupe.analysis.exposure import typical_range
+from h5loupe.analysis.fingerprints import are_blank
 from h5loupe.analysis.histogram import histogram_of
 from h5loupe.analysis.numbers import finite_sample
 from h5loupe.errors import SelectionError
+from h5loupe.labelled.images.samples import Sample
 from h5loupe.reader.slice_text import Axes
 from h5loupe.render.colour import css
 from h5loupe.render.figure import new_figure
@@ -45,7 +47,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-_PAGE_HINT = "Click a sample to open it, or its box to mark it"
+_PAGE_HINT = "Click to open, Shift-click to mark"
 _LARGE_HINT = "Arrows step, Space marks, Esc goes back"
 
 
@@ -212,13 +214,21 @@ def _cards(pager: Pager, page: Page, tiles: Sequence[Tile]) -> list[Card]:
             index,
             (shape[0], shape[1]) if shape else (1, 1),
             caption,
-            flaws.get(number) or [tile.problem] * bool(tile.problem),
+            flaws.get(number) or _evident(tile, sample, shape),
             index in picked,
         )
-        for index, number, tile, shape, caption in zip(
-            pager.indices, pager.numbers, tiles, page.shapes, captions, strict=True
+        for index, number, tile, sample, shape, caption in zip(
+            pager.indices, pager.numbers, tiles, page.samples, page.shapes, captions, strict=True
         )
     ]
+
+
+def _evident(tile: Tile, sample: Sample, shape: tuple[int, ...] | None) -> list[str]:
+    """What can be said against a sample before any audit."""
+    if tile.problem:
+        return [tile.problem]
+    is_whole = isinstance(sample, np.ndarray) and sample.shape == shape
+    return ["blank"] if is_whole and are_blank(np.asarray(sample)[np.newaxis])[0] else []
 
 
 def _pixel(pager: Pager, sample: NDArray[Any], question: Gesture) -> str:
@@ -232,7 +242,7 @@ def _pixel(pager: Pager, sample: NDArray[Any], question: Gesture) -> str:
 def _mask_legend(page: Page) -> list[tuple[str, str]]:
     seen = [mask[::2, ::2].ravel() for mask in page.masks if mask is not None]
     classes = np.unique(np.concatenate(seen)).tolist() if seen else []
-    return [(css(mask_colours(value)), f"mask {value}") for value in classes[:12] if value]
+    return [(css(mask_colours(value)), str(value)) for value in classes[:12] if value]
 
 
 def _status(pager: Pager, page: Page) -> str:

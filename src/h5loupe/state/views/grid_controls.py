@@ -85,12 +85,12 @@ def _colours(pager: Pager, look: Look) -> Iterator[Control]:
         colormaps = tuple((name, name) for name in COMMON_COLORMAPS)
         yield Choice(names.COLORMAP, "Colours", look.colormap or "gray", colormaps, rare=depth != 1)
     if batch.masks:
-        name = getattr(batch.masks.array, "name", None)
+        name = str(getattr(batch.masks.array, "name", None) or "masks")
         yield Range(
             names.OPACITY,
             "Masks",
             look.opacity,
-            reason=_brief(f"{name}, same size") if name else "",
+            reason="" if name.lower() in ("mask", "masks") else f"from {_brief(name)}",
         )
 
 

@@ -27,10 +27,10 @@ from h5loupe.render.tiles import Size, Tile, fitted, resized
 
 OPEN, MARK = "open", "mark"
 
-_MARGIN, _GAP, _LINE, _FOOTER, _TICK_BOX = 6, 6, 16, 26, 10
+_MARGIN, _GAP, _LINE, _FOOTER, _TICK_BOX = 6, 6, 16, 26, 14
 _WIDEST_GAP = 14
 _SMALLEST_CAPTIONED = 34
-_LEAST_CAPTION = 36
+_LEAST_CAPTION, _CAPTION_WIDTH = 24, 88
 _LARGEST_IN_PAGE = 320
 _HISTOGRAM_WIDTH = 128
 _DRAFT_BYTES = 800_000
@@ -65,20 +65,27 @@ class Arrangement:
 
         def scale(columns: int) -> float:
             high = down / math.ceil(count / columns) - _GAP - lines * _LINE
-            return min((across / columns - _GAP) / size[1], high / size[0])
+            most = math.inf if count == 1 else _LARGEST_IN_PAGE / max(size)
+            return min((across / columns - _GAP) / size[1], high / size[0], most)
 
-        columns = max(range(1, count + 1), key=lambda columns: (round(scale(columns), 3), columns))
+        # Full rows are worth slightly smaller tiles.
+        columns = max(
+            range(1, count + 1),
+            key=lambda columns: (
+                round(scale(columns) * (0.85 if count % columns else 1), 3),
+                columns,
+            ),
+        )
         side = scale(columns) * max(size)
         if side < _SMALLEST_CAPTIONED and lines:
             return Arrangement.of(count, size, width, height, lines - 1)
-        side = max(2, math.floor(side if count == 1 else min(side, _LARGEST_IN_PAGE)))
+        side = max(2, math.floor(side))
         if side % max(size) < side / 12:  # Every pixel the same size, at little cost.
             side -= side % max(size)
         cell = fitted(size, side)
-        if count > 1:
-            columns = max(columns, min(count, int(across // (cell[1] + _GAP))))
-            columns = math.ceil(count / math.ceil(count / columns))
-        pitch = max(cell[1] + _GAP, min(across // columns, cell[1] + _WIDEST_GAP))
+        pitch = max(
+            cell[1] + _GAP, min(across // columns, max(cell[1] + _WIDEST_GAP, _CAPTION_WIDTH))
+        )
         left = (width - (columns - 1) * pitch - cell[1]) // 2
         return Arrangement(columns, cell, lines, max(left, 0), pitch)
 
@@ -117,7 +124,9 @@ def scene_of(
         cell = arrangement.box(place)
         box = _centred(card.size, cell) if file else cell
         shapes += [Bitmap(box, file)] if file else _crossed_out(box)
-        shapes += _trimmings(card, box, cell, arrangement.lines, wordy=len(cards) == 1)
+        shapes += _outline_of(card, box)
+        room = max(cell.width, arrangement.pitch - _GAP) if len(cards) > 1 else 2 * cell.width
+        shapes += _words(card, box, cell._replace(width=room), arrangement.lines, len(cards) == 1)
         window = Window(0, card.size[1], 0, card.size[0])
         cursor = "zoom-in" if len(cards) > 1 else "crosshair"
         regions.append(Region(f"{OPEN} {card.index}", box, window, cursor=cursor))
@@ -142,21 +151,24 @@ def footer_of(
         low, high = (f"{end:.4g}" for end in limits)
         shapes.append(Text(right, y, high, "muted", "right"))
         right -= round(text_width(high)) + 4 + _HISTOGRAM_WIDTH
-        shapes.append(_outline(histogram, Box(right, y - 9, _HISTOGRAM_WIDTH, 16)))
+        shapes.append(_profile(histogram, Box(right, y - 9, _HISTOGRAM_WIDTH, 16)))
         shapes.append(Text(right - 4, y, low, "muted", "right"))
         right -= round(text_width(low)) + 16
     x = float(_MARGIN)
+    if legend:
+        shapes.append(Text(x, y, "Masks", "muted"))
+        x += text_width("Masks") + 8
     for colour, name in legend:
         if x + 14 + text_width(name) > right:
             break
         shapes += [Rectangle(Box(x, y - 5, 10, 10), colour), Text(x + 14, y, name)]
-        x += 26 + text_width(name)
-    if right - x > 80:
-        shapes.append(Text(x, y, hint, "muted", max_width=right - x))
+        x += 22 + text_width(name)
+    if right - x > 0.85 * text_width(hint):
+        shapes.append(Text(right, y, hint, "muted", "right", max_width=right - x))
     return shapes
 
 
-def _outline(histogram: Histogram, box: Box) -> Polyline:
+def _profile(histogram: Histogram, box: Box) -> Polyline:
     # The square root keeps the rest visible beside a background that has most of the pixels.
     heights = np.sqrt(histogram.counts / histogram.counts.max()) * box.height
     xs = np.linspace(box.x, box.right, len(heights) + 1).repeat(2)
@@ -179,34 +191,38 @@ def _crossed_out(box: Box) -> list[Shape]:
     return [Rectangle(box, "panel"), Polyline(np.array(ends) * arm + (x, y), "error", width=2)]
 
 
-def _trimmings(card: Card, box: Box, cell: Box, lines: int, wordy: bool) -> Iterator[Shape]:
+def _outline_of(card: Card, box: Box) -> Iterator[Shape]:
     colour = "accent" if card.is_marked else "error" if card.reasons else None
     out = 2 if colour else 0.5
     around = Box(box.x - out, box.y - out, box.width + 2 * out, box.height + 2 * out)
-    yield Rectangle(
-        around, stroke=colour or "border", width=2 if colour else 1, opacity=1 if colour else 0.6
-    )
-    if not lines:
-        return
-    y, number = cell.bottom + _LINE / 2 + 2, str(card.index)
-    room, caption = cell.width - _TICK_BOX - 3, printable(card.caption[:200])
-    # Where both do not fit, the label matters more. The index is there on hover.
-    if room - text_width(number) >= min(text_width(caption), _LEAST_CAPTION) or not caption:
-        yield Text(cell.x + room, y, number, "muted", "right", max_width=room)
-        room -= text_width(number)
-    if caption:
-        yield Text(cell.x, y, caption, max_width=room)
-    tick = Box(cell.right - _TICK_BOX + 0.5, y - _TICK_BOX / 2, _TICK_BOX - 1, _TICK_BOX - 1)
-    yield Rectangle(
-        tick, "accent" if card.is_marked else None, "accent" if card.is_marked else "muted"
+    yield (
+        Rectangle(around, None, colour, 2) if colour else Rectangle(around, None, "border", 1, 0.6)
     )
     if card.is_marked:
-        points = np.array([(2, 4.5), (4, 6.5), (7.5, 2.5)]) + np.array(tick[:2])
-        yield Polyline(points, "background", width=1.5)
+        tick = Box(box.right + 1 - _TICK_BOX, box.bottom + 1 - _TICK_BOX, _TICK_BOX, _TICK_BOX)
+        yield Rectangle(tick, "accent")
+        yield Polyline(
+            np.add([(3, 7), (6, 10), (11, 4)], tick[:2], dtype=float), "white", width=1.8
+        )
+
+
+def _words(card: Card, box: Box, cell: Box, lines: int, wordy: bool) -> Iterator[Shape]:
+    if not lines:
+        return
+    y, caption = cell.bottom + _LINE / 2 + 2, printable(card.caption[:200])
+    number = f"{card.index}:" if caption[:1].isdigit() else str(card.index)
+    indent = text_width(str(card.index)) + (9 if caption[:1].isdigit() else 4)
+    # Where both do not fit, the label matters more. The index is there on hover.
+    if caption and cell.width - indent < min(text_width(caption), _LEAST_CAPTION):
+        indent = 0
+    else:
+        yield Text(cell.x, y, number, "muted", max_width=cell.width)
+    if caption:
+        yield Text(cell.x + indent, y, caption, max_width=cell.width - indent)
     if card.reasons:
         said = printable("; ".join(card.reasons if wordy else map(_short, card.reasons)))
         if lines > 1:
-            yield Text(cell.x, y + _LINE - 2, said, "error", max_width=cell.width + _GAP - 2)
+            yield Text(cell.x, y + _LINE - 2, said, "error", max_width=cell.width)
         else:
             band = Box(box.x, box.y, min(box.width, text_width(said) + 4), _LINE - 2)
             yield Rectangle(band, "background", opacity=0.9)
