@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from h5loupe.state.controls import Slider
 from h5loupe.state.subject import Showing
-from h5loupe.state.view_state import Change, Task
+from h5loupe.state.view_state import Change, Task, ViewState
 
 if TYPE_CHECKING:
     from h5loupe.state.session import Session
@@ -22,6 +22,8 @@ class Motion:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._player = session.scheduler.lane("play", awaited=False)
+        self.painted: ViewState | None = None
+        """The state of the latest frame. Playback skips none."""
         self._active = ""
         self._repeat: Callable[[], Change | Task | None] | None = None
 
@@ -59,7 +61,8 @@ class Motion:
             self._player.submit(lambda: self._tick(name, time.monotonic()))
 
     def _tick(self, name: str, due: float) -> None:
-        session, slider = self._session, self._slider(name)
+        session = self._session
+        state, slider = session.screen.state, self._slider(name)
         if session.screen.playing != name:
             return
         stage = session.stage
@@ -69,7 +72,7 @@ class Motion:
         if not (slider and stage) or session.screen.problem or late > _UNSEEN_SECONDS:
             session.publish(playing=None)
             return
-        if stage.feed.caught_up and session.settled and late >= 0:
+        if late >= 0 and self.painted == state == session.screen.state and stage.feed.caught_up:
             due = time.monotonic() + (_FRAME_SECONDS if slider.page == 1 else _PAGE_SECONDS)
             position = slider.value + slider.page
             session.use(name, position if position < slider.count else 0)

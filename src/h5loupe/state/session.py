@@ -26,6 +26,7 @@ from h5loupe.state.view_state import Change, Task, ViewState
 from h5loupe.state.views.base import View
 from h5loupe.state.views.registry import VIEWS
 
+_HEAD_START_SECONDS = 0.02
 _REMEMBERED_PATHS = 100
 
 Intent = Callable[[], Change | Task | None]
@@ -217,14 +218,14 @@ class Session:
 
     def painted(self, showing: Showing, frame: Frame) -> None:
         """A view has made a frame."""
+        self.motion.painted = showing.state
         with self._publishing:
             if not self._shows(showing.subject) or showing.state.view != self.screen.state.view:
                 return
             problem = self.screen.problem
             solved = problem and problem.blocking and showing is self.screen.showing
-            self.publish(status=frame.status, problem=None if solved else problem)
-        if not frame.draft:
-            self._changes.submit(self._renew_controls, "controls")
+            self._change_quietly(status=frame.status, problem=None if solved else problem)
+        self._changes.submit(self.publish if frame.draft else self._renew_controls, "controls")
 
     def failed(self, showing: Showing, error: Exception) -> None:
         """A view could not make its frame."""
@@ -341,10 +342,18 @@ class Session:
                 stage.cancel()
         if showing.state.path != before.state.path:
             self._leave(before.state)
-        try:
-            self.publish(**parts)
-        finally:
-            self.stages[view.pane].refresh(moving=moving)
+        self._change_quietly(**parts)
+        stage = self.stages[view.pane]
+        stage.refresh(moving=moving)
+        if moving:
+            # The browser takes messages in order, and it is the picture that the user waits for.
+            stage.feed.wait_until_sent(_HEAD_START_SECONDS)
+        self.publish()
+
+    def _change_quietly(self, **parts: Any) -> None:
+        """The listeners hear of it with the next `publish`."""
+        with self._publishing:
+            self.screen = replace(self.screen, **parts)
 
     def _show_failure(self, state: ViewState, error: Exception) -> None:
         if state.path != self.screen.state.path:
@@ -364,7 +373,8 @@ class Session:
     def _renew_controls(self) -> None:
         with self._changing:
             if panel := self.panel:
-                self.publish(**panel.parts(changing=self.screen.changing))
+                self._change_quietly(**panel.parts(changing=self.screen.changing))
+            self.publish()
 
     def _go_to_last(self) -> None:
         if (panel := self.panel) and self.screen.sliders:
