@@ -28,6 +28,7 @@ from h5loupe.hdf5.records import (
     chunk_grid,
 )
 from h5loupe.hdf5.session import Found, Session
+from h5loupe.hdf5.short_chunks import corners_of, refuse_short_chunks
 from h5loupe.hdf5.types import describe_type
 from h5loupe.hdf5.values import read_dataset, read_fill
 from h5loupe.hdf5.virtual import mappings_of, max_shape_of, shape_of
@@ -57,7 +58,9 @@ _FILTER_NAMES = {
     32020: "vbz",
     32026: "blosc2",
 }
+_FIXED_ARRAY_INDEX = 3
 _EXTENSIBLE_ARRAY_INDEX = 4
+_MOST_SLOTS = 10_000_000
 _SMALL_INDEX = 5000
 _LARGEST_INDEX = 2_000_000
 _ELEMENTS_WORTH_A_HYPERSLAB = 64
@@ -106,6 +109,10 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
     found = _find_dataset(session, where)
     creation = found.id.get_create_plist()
     filters = _filters(session, creation)
+    chunks = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else None
+    if chunks and filters:
+        stored = describe_type(found.id.get_type(), session.target.encoding)
+        refuse_short_chunks(found.id, stored, chunks, filters, box)
     try:
         return _read_box(session, found, box)
     except (Error, MemoryError):
@@ -116,8 +123,8 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
                 f"it needs the filter {missing.name} (id {missing.id}), which is not installed. "
                 "Install that HDF5 plugin, and name its folder in HDF5_PLUGIN_PATH."
             ) from None
-        if creation.get_layout() == h5d.CHUNKED:
-            _name_the_bad_chunk(session, found, box, creation.get_chunk())
+        if chunks:
+            _name_the_bad_chunk(session, found, box, chunks)
         raise
 
 
@@ -155,7 +162,7 @@ def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
     """None past `limit` chunks, and where only libhdf5 can be trusted to find them."""
     creation, shape = found.id.get_create_plist(), found.id.shape
     chunks = creation.get_chunk()
-    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or _is_listed_wrongly(found, creation):
+    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or _cannot_be_listed(found, creation):
         return None
     listed = array("Q")
     width = len(shape) + 3
@@ -179,8 +186,8 @@ def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
     return ChunkIndex(numbers[order], offsets[order], sizes[order], skipped[order])
 
 
-def _is_listed_wrongly(found: Found, creation: Any) -> bool:
-    """Two rare layouts for which `chunk_iter` misleads, and which h5py cannot tell us of."""
+def _cannot_be_listed(found: Found, creation: Any) -> bool:
+    """The rare layouts on which `chunk_iter` misleads or stalls. h5py cannot tell us of them."""
     options, index_type = ctypes.c_uint(), ctypes.c_int()
     try:
         capi.H5Pget_chunk_opts(creation.id, ctypes.byref(options))
@@ -189,6 +196,10 @@ def _is_listed_wrongly(found: Found, creation: Any) -> bool:
         return True
     # Edge chunks stored unfiltered, though their filter masks are clear.
     if options.value:
+        return True
+    # Every slot of an array index is visited, with no sign of progress for the empty ones.
+    slots = math.prod(chunk_grid(found.id.shape, creation.get_chunk()))
+    if index_type.value in (_FIXED_ARRAY_INDEX, _EXTENSIBLE_ARRAY_INDEX) and slots > _MOST_SLOTS:
         return True
     # An array index that grows along any axis but the first reports wrong positions.
     grows_first = found.id.get_space().get_simple_extent_dims(True)[0] == h5s.UNLIMITED
@@ -219,11 +230,7 @@ def _slabs(axis: Axis) -> list[range]:
 
 
 def _name_the_bad_chunk(session: Session, found: Found, box: Box, chunks: tuple[int, ...]) -> None:
-    starts = (
-        np.unique(np.asarray(axis) // n * n).tolist() for axis, n in zip(box, chunks, strict=True)
-    )
-    for corner in itertools.product(*starts):
-        note_progress()
+    for corner in corners_of(box, chunks):
         try:
             _read_box(session, found, tuple(range(start, start + 1) for start in corner))
         except OSError as cause:

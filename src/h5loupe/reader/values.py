@@ -32,6 +32,7 @@ _PIECES_AT_ONCE = 64
 _CHUNKS_PER_PIECE = 1000
 _INDEXED_CHUNKS_PER_REQUEST = 300
 """Listing this many chunks costs about as much as one read through the worker."""
+_SPARSE_INDEXES = (2**13, 2**17)
 
 
 def placement_of(visit: Visit, where: Where) -> Placement:
@@ -144,9 +145,11 @@ def index_if_useful(
     key = (visit.source.location, visit.version, where, "chunks read unindexed")
     paid = (metadata.get(key) or 0) + _INDEXED_CHUNKS_PER_REQUEST + 4 * touched
     metadata.put(key, paid, 200)
-    if paid < math.prod(chunk_grid(place.shape or (), chunks)):
-        return None
-    return visit.ask("chunk_index", where)
+    if paid >= math.prod(chunk_grid(place.shape or (), chunks)):
+        return visit.ask("chunk_index", where)
+    # Few of them may have been written.
+    affordable = [count for count in _SPARSE_INDEXES if count <= paid]
+    return visit.ask("chunk_index", where, affordable[-1]) if affordable else None
 
 
 def _chunked_array(visit: Visit, where: Where, place: Placement, index: ChunkIndex) -> ChunkedArray:
