@@ -65,6 +65,54 @@ def test_a_chunk_of_the_wrong_length_is_named(tmp_path, length, change):
         h5loupe.open(tmp_path / "file.h5")["x"][...]
 
 
+CODECS = {
+    "shuffle": {"shuffle": True},
+    "gzip": {"compression": "gzip", "shuffle": True, "fletcher32": True},
+    "lzf": {"compression": "lzf"},
+    "szip": {"compression": "szip"},
+    "scaleoffset": {"scaleoffset": 0, "compression": "gzip"},
+    "lz4": hdf5plugin.LZ4(),
+    "zstd": hdf5plugin.Zstd(),
+    "blosc": hdf5plugin.Blosc(),
+    "blosc2": hdf5plugin.Blosc2(),
+    "bitshuffle": hdf5plugin.Bitshuffle(cname="zstd"),
+}
+
+
+@pytest.mark.parametrize("codec", [*CODECS, "strings"])
+def test_a_short_chunk_is_named_when_libhdf5_reads_it(tmp_path, codec):
+    values, options = np.arange(1024, dtype="i4") % 7, CODECS.get(codec, {"compression": "gzip"})
+    if codec == "strings":
+        values = values.astype(str).astype(h5py.string_dtype())
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        half = f.create_dataset("half", data=values[:512], chunks=(512,), **options)
+        # So many chunks that one read is not worth listing them.
+        x = f.create_dataset("x", (10**8,), values.dtype, chunks=(1024,), **options)
+        x[:1024] = values
+        skipped, stored = half.id.read_direct_chunk((0,))
+        x.id.write_direct_chunk((1024,), stored, skipped)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    with pytest.raises(h5loupe.Error, match=r"chunk at \(1024,\)"):
+        dataset[1000:2048]
+    assert dataset[:1024].tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_a_sparse_dataset_of_a_trillion_elements(tmp_path, libver):
+    with h5py.File(tmp_path / "file.h5", "w", libver=libver) as f:
+        x = f.create_dataset("x", (10**6, 10**6), "i1", chunks=(200, 200), fillvalue=1)
+        x[5000, 5000] = 3
+    row = h5loupe.open(tmp_path / "file.h5")["x"][5000]
+    assert (row[5000], row.sum()) == (3, 10**6 + 2)
+
+
+def test_the_hang_limit_can_be_lifted(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = 4
+    monkeypatch.setattr(h5loupe.limits, "hang_seconds", float("inf"))
+    assert h5loupe.open(tmp_path / "file.h5")["x"][()] == 4
+
+
 def test_limits_refuse_and_can_be_raised(tmp_path, monkeypatch):
     with h5py.File(tmp_path / "file.h5", "w") as f:
         f.create_dataset("vast", (10**6, 10**6), "f8", chunks=(100, 100))

@@ -20,6 +20,7 @@ from h5loupe.errors import ReadError
 _START_SECONDS = 120
 _POLL_SECONDS = 0.1
 _PIPE_BYTES = 2**20
+_TIMER_STATUS = 1
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
     "OPENBLAS_NUM_THREADS": "1",
@@ -79,7 +80,9 @@ class _Worker:
             if message is not None:
                 return message
             from_outside = {-signal.SIGTERM, -getattr(signal, "SIGKILL", signal.SIGTERM)}
-            raise WorkerLostError("killed" if self.process.wait() in from_outside else "crashed")
+            # Its own timer ends it when this process is suspended and does not empty the pipe.
+            is_blameless = self.process.wait() in {*from_outside, _TIMER_STATUS}
+            raise WorkerLostError("killed" if is_blameless else "crashed")
         raise WorkerLostError("hung")
 
     def stop(self) -> None:

@@ -14,6 +14,7 @@ from h5loupe.hdf5.requests import answer
 
 _PROGRESS_SECONDS = 0.2
 _GRACE_SECONDS = 2
+_LONGEST_TIMER_SECONDS = 1e6
 
 
 class _Conversation:
@@ -49,7 +50,8 @@ class _Conversation:
 
     def _arm(self) -> None:
         # The parent cuts off a hang. Should it be dead, this timer does: it needs no GIL.
-        faulthandler.dump_traceback_later(self._request.patience + _GRACE_SECONDS, exit=True)
+        seconds = min(self._request.patience, _LONGEST_TIMER_SECONDS) + _GRACE_SECONDS
+        faulthandler.dump_traceback_later(seconds, exit=True)
         self._last_sign = time.monotonic()
 
 
