@@ -110,6 +110,16 @@ def test_an_unlimited_mapping_grows_with_its_source(tmp_path):
         dataset[...]
 
 
+def test_a_source_of_another_kind_is_not_passed_off_as_text(tmp_path):
+    rows = np.array([np.arange(1), np.arange(2)], h5py.vlen_dtype("i8"))
+    layout = h5py.VirtualLayout((2,), h5py.string_dtype())
+    layout[:] = write(tmp_path / "rows.h5", rows)
+    with h5py.File(tmp_path / "master.h5", "w") as f:
+        f.create_virtual_dataset("all", layout)
+    with pytest.raises(h5loupe.Error, match=r"rows\.h5:/?data holds"):
+        h5loupe.open(tmp_path / "master.h5")["all"][...]
+
+
 def test_a_dataset_that_is_its_own_source(tmp_path):
     layout = h5py.VirtualLayout((3,), "i8")
     layout[:] = h5py.VirtualSource(".", "all", shape=(3,))

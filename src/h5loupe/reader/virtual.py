@@ -44,6 +44,8 @@ def read_virtual(
         try:
             if isinstance(source, Error):
                 raise source
+            if source.type.numpy.kind == "O" and source.type.kind != place.type.kind:
+                raise _other_type(part, source.type, place.type)
             _copy(visit, part, source, ordinals, out, put, read_box)
         except Error as cause:
             if depth or not isinstance(cause, OSError | KeyError):
@@ -150,15 +152,20 @@ def _converted(values: np.ndarray, dtype: np.dtype, part: Mapping) -> np.ndarray
         for name in dtype.names:
             records[name] = _converted(values[name], dtype[name].base, part)
         return records
-    if dtype.kind in "iu" and values.dtype.kind in "iuf":
+    if dtype.kind in "iu" and values.dtype.kind in "biuf":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         with np.errstate(invalid="ignore", over="ignore"):
             result = values.astype(dtype)
             result[values <= low], result[values >= high] = low, high
         return result
     if dtype.kind in "fc" and np.can_cast(values.dtype, dtype, "same_kind"):
-        return values
-    raise ReadError(f"its source {part.source} holds {values.dtype}, which is not {dtype}.")
+        with np.errstate(over="ignore"):
+            return values.astype(dtype)
+    raise _other_type(part, values.dtype, dtype)
+
+
+def _other_type(part: Mapping, held: object, wanted: object) -> ReadError:
+    return ReadError(f"its source {part.source} holds {held}, which is not {wanted}.")
 
 
 def _mismatch(part: Mapping, source: Placement) -> ReadError:
