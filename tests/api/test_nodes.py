@@ -132,6 +132,10 @@ def test_a_missing_file_and_a_folder(tmp_path):
         h5loupe.open(tmp_path)
     with pytest.raises(h5loupe.Error, match="Pass a path"):
         h5loupe.open(3)
+    with pytest.raises(h5loupe.Error, match="not a path"):
+        h5loupe.open("\ud800")
+    with pytest.raises(h5loupe.Error, match="list of folders"):
+        h5loupe.open(tmp_path, allow=True)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Writers never notice us, and nothing that we give is stale."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -134,6 +135,49 @@ def test_the_file_behind_a_link_is_watched_too(tmp_path):
     with h5py.File(tmp_path / "data.h5", "a") as f:
         f["x"][0, 0] = 3
         assert dataset[0, 0] == 3
+
+
+def test_kept_attributes_and_the_repr_follow_the_file(tmp_path):
+    dataset = h5loupe.open(write(tmp_path / "file.h5", 1))["x"]
+    attributes = dataset.attrs
+    assert attributes["value"] == 1
+    write(tmp_path / "file.h5", 2, shape=(7,))
+    assert dict(attributes) == {"value": 2}
+    assert "(7,)" in repr(dataset)
+    (tmp_path / "file.h5").unlink()
+    assert "does not exist" in repr(dataset)
+    with pytest.raises(FileNotFoundError):
+        attributes["value"]
+
+
+def test_a_broken_link_raises_its_error_until_it_is_mended(tmp_path, always_cache):
+    with h5py.File(tmp_path / "master.h5", "w") as f:
+        f["x"] = h5py.ExternalLink("data.h5", "x")
+    file = h5loupe.open(tmp_path / "master.h5")
+    node = file["x"]
+    assert not hasattr(node, "shape")
+    for use in (len, list, np.asarray, lambda n: n.dtype, lambda n: n.to_xarray()):
+        with pytest.raises(h5loupe.Error, match=r"data\.h5"):
+            use(node)
+    write(tmp_path / "data.h5", 1, shape=(2,))
+    assert (node.shape, node[0]) == ((2,), 1)
+    pickled = pickle.dumps(next(file.walk()))
+    write(tmp_path / "data.h5", 1, shape=(3,))
+    assert pickle.loads(pickled).shape == (3,)
+
+
+def test_a_truncated_file_does_not_claim_to_hold_a_name(tmp_path):
+    file = h5loupe.open(write(tmp_path / "file.h5", 1))
+    os.truncate(tmp_path / "file.h5", 900)
+    with pytest.raises(h5loupe.Error, match="truncated"):
+        assert "anything" in file
+
+
+def test_assigning_to_a_lazy_array_changes_only_its_copy(tmp_path):
+    dataset = h5loupe.open(write(tmp_path / "file.h5", 1, shape=(3,)))["x"]
+    array = dataset.to_xarray()
+    array[0] = 5
+    assert (array.values.tolist(), dataset[...].tolist()) == ([5, 1, 1], [1, 1, 1])
 
 
 def test_batches_never_mix_two_versions(tmp_path):

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.errors import ArgumentError, ChangedError, Error, PathError, SelectionError
+from h5loupe.errors import (
+    ArgumentError,
+    ChangedError,
+    Error,
+    PathError,
+    SelectionError,
+    UnopenedError,
+)
 from h5loupe.hdf5.records import Filter, Kind, Link, NodeInfo
 from h5loupe.hdf5.versions import Version
 from h5loupe.reader.attributes import Attributes
@@ -21,6 +28,28 @@ if TYPE_CHECKING:
 
 _CHILDREN_AT_ONCE = 2048
 _READ_AHEAD_BYTES = 2**22
+
+
+class _BrokenNodeError(Error, AttributeError):
+    """An AttributeError too, so that `hasattr(node, "shape")` stays a safe question."""
+
+
+class _LiveAttributes(Attributes):
+    """Reads them again once the file has changed, since users keep `node.attrs` in a variable."""
+
+    def __init__(self, store: Store, path: str) -> None:
+        self._store, self._owner, self._revision = store, path, store.revision()
+        self._known = store.attributes(path)._values
+
+    @property
+    def _values(self) -> Mapping[str, Any]:  # type: ignore[override]
+        revision = self._store.revision()
+        if revision != self._revision:
+            self._known, self._revision = self._store.attributes(self._owner)._values, revision
+        return self._known
+
+    def __reduce__(self) -> Any:
+        return Attributes, (self._owner, self._values)
 
 
 class Node:
@@ -73,12 +102,14 @@ class Node:
     @property
     def attrs(self) -> Attributes:
         """A read-only mapping. An attribute that cannot be read fails alone."""
-        return Attributes(self.path, {}) if self.error else self.store.attributes(self.path)
+        return Attributes(self.path, {}) if self.error else _LiveAttributes(self.store, self.path)
 
     def __getitem__(self, key: Any) -> Any:
-        if self.error is not None:
-            raise copy.copy(self.error)
         raise SelectionError(f"{self.path} is a named type and holds no values. See its .type.")
+
+    def __reduce__(self) -> Any:
+        # Without the stamp: the copy of the store knows nothing of the files behind links.
+        return type(self), (self.store, self._info)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self._key() == other._key()
@@ -90,7 +121,10 @@ class Node:
         return self.store.location or id(self.store), self.path
 
     def __repr__(self) -> str:
-        info = self._info
+        try:
+            info = self._info if self.error else self.info
+        except Error as error:
+            info = NodeInfo(self.path, "broken", error=error)
         if info.kind == "group":
             detail = f"{info.child_count:,} {'child' if info.child_count == 1 else 'children'}"
         elif info.kind == "dataset":
@@ -125,6 +159,8 @@ class Group(Node, Mapping[str, Any]):
         if not isinstance(name, str):
             return False
         (info,) = self.store.describe_many([join(self.path, name)])
+        if isinstance(info.error, UnopenedError):
+            raise copy.copy(info.error)
         return not isinstance(info.error, PathError)
 
     def __iter__(self) -> Iterator[str]:
@@ -150,6 +186,8 @@ class Group(Node, Mapping[str, Any]):
 
     def search(self, text: str) -> Iterator[Any]:
         """The nodes below this group whose path or attributes contain `text`, in any case."""
+        if not isinstance(text, str):
+            raise ArgumentError(f"Search for text, not for {text!r}.")
         return (_node(self.store, info) for info in self.store.search(text, self.path))
 
     def _child_paths(self) -> Iterator[list[str]]:
@@ -266,8 +304,9 @@ class Dataset(Node):
     def to_xarray(self, decode: bool = True) -> "xr.DataArray":
         """A lazy array with the names, coordinates and values that the file's convention gives."""
         from h5loupe.labelled.arrays import to_dataarray
+        from h5loupe.labelled.lazy import copied_on_write
 
-        return to_dataarray(self.store, self.path, decode=decode, warn=True)
+        return copied_on_write(to_dataarray(self.store, self.path, decode=decode, warn=True))
 
     def __len__(self) -> int:
         shape = self.shape
@@ -315,6 +354,44 @@ class Dataset(Node):
         return info
 
 
+class _Broken(Node):
+    """Raises its error for whatever is asked of a group or a dataset, until the file is mended."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not (hasattr(Dataset, name) or hasattr(Group, name)):
+            raise AttributeError(name)
+        try:
+            return getattr(self._mended(), name)
+        except Error as error:
+            raise _BrokenNodeError(*error.args) from error
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._mended()[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._mended())
+
+    def __len__(self) -> int:
+        return len(self._mended())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self._mended(), dtype)
+
+    def _mended(self) -> Any:
+        node = node_at(self.store, self.path)
+        if node.error is not None:
+            raise copy.copy(node.error)
+        return node
+
+
+_CLASSES = {"dataset": Dataset, "datatype": Node, "broken": _Broken}
+
+
 def node_at(store: Store, path: str) -> Any:
     return _node(store, store.describe(path))
 
@@ -322,4 +399,4 @@ def node_at(store: Store, path: str) -> Any:
 def _node(store: Store, info: NodeInfo, stamp: Version | None = None) -> Node:
     if info.kind == "group":
         return (File if info.path == "/" else Group)(store, info, stamp)
-    return (Dataset if info.kind == "dataset" else Node)(store, info, stamp)
+    return _CLASSES[info.kind](store, info, stamp)

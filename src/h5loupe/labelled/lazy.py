@@ -23,6 +23,13 @@ def lazy_variable(
     return xr.Variable(tuple(dims), values, fastpath=True)
 
 
+def copied_on_write(array: xr.DataArray) -> xr.DataArray:
+    """Assigning to it loads it first, as with the arrays that xarray's engines give."""
+    if isinstance(array.variable._data, indexing.ExplicitlyIndexed):
+        array.variable._data = indexing.CopyOnWriteArray(array.variable._data)
+    return array
+
+
 def is_untouched(array: xr.DataArray) -> bool:
     """Whether it is still lazy and has not been indexed or transposed.
 

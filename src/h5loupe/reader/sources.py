@@ -137,8 +137,8 @@ def source_for(target: Any, storage_options: Mapping[str, Any] | None) -> Source
             "wrap a Python file object in h5py.File first."
         )
     text = os.fsdecode(target)
-    if "\0" in text:
-        raise ArgumentError(f"{text!r} is not a path: it contains a NUL character.")
+    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", text):
+        raise ArgumentError(f"{text!r} is not a path: it has a character that no path can have.")
     if re.match(r"[A-Za-z][\w+.:-]+://", text):
         from h5loupe.reader.remote import remote_source
 

@@ -52,7 +52,10 @@ class Store:
         self.source = source_for(target, storage_options)
         self.encoding = encoding
         folders = [allow] if isinstance(allow, str | os.PathLike) else allow
-        self.allow = tuple(os.path.abspath(os.path.expanduser(folder)) for folder in folders)
+        try:
+            self.allow = tuple(os.path.abspath(os.path.expanduser(os.fsdecode(f))) for f in folders)
+        except TypeError:
+            raise ArgumentError(f"allow= takes a list of folders, not {allow!r}.") from None
         self._forget()
 
     def _forget(self) -> None:
