@@ -307,3 +307,12 @@ def test_declared_gaps_are_grey_and_spectra_open_as_lines(tmp_path):
     plot = Plot(tmp_path / "sea.h5", "sea")
     assert np.ptp(plot.pixels[0, 0, :3]) < 10 and "missing 1" in plot.status
     np.testing.assert_array_equal(Plot(tmp_path / "sea.h5", "spectra").session.data, range(10))
+
+
+@pytest.mark.parametrize("shape", [(86, 101), (300, 60)])
+@pytest.mark.parametrize("probed", [False, True])
+def test_no_label_of_a_figure_is_cut_off(shape, probed):
+    plot = Plot(xr.DataArray(noise(*shape) * 1000, dims=("latitude", "longitude"), name="height"))
+    figure = (plot.tell("click", x=5, y=5) if probed else plot).figure().figure
+    inked = figure.get_tightbbox()
+    assert min(inked.min) >= 0 and (inked.max <= figure.get_size_inches()).all()

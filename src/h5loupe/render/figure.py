@@ -18,7 +18,7 @@ def new_figure(width: float = 7.0, height: float = 5.0) -> "Figure":
     """A figure of that size in inches, which a notebook displays even if pyplot was never used."""
     from matplotlib.figure import Figure
 
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((width, height), layout="compressed")
 
     def as_png() -> bytes:
         file = BytesIO()

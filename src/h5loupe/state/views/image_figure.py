@@ -27,8 +27,8 @@ _MOST_LEGEND_ROWS = 20
 def image_figure(plane: Plane) -> Figure:
     profiles = profiles_of(plane, False)
     figure = new_figure(10.5 if profiles else 7, 5.5)
-    cells = figure.add_gridspec(len(profiles) or 1, 3 if profiles else 2)
-    axes = figure.add_subplot(cells[:, :2])
+    sides = figure.add_gridspec(1, 2, width_ratios=(2, 1)) if profiles else figure.add_gridspec()
+    axes = figure.add_subplot(sides[0])
     colours = Colours(plane)
     # An extreme stays visible only if matplotlib has nothing left to shrink.
     keeps_extremes = colours.method != "mean" and colours.colormap != DISTINCT
@@ -44,8 +44,8 @@ def image_figure(plane: Plane) -> Figure:
     elif not plane.is_colour:
         label = inert(title_of(plane.part.array, plane.part.component))
         figure.colorbar(artist, axes.inset_axes((1.03, 0, 0.035, 1)), label=label)
-    for row, profile in enumerate(profiles):
-        plot_chart(beside := figure.add_subplot(cells[row, 2]), profile.chart)
+    for profile, cell in zip(profiles, sides[-1].subgridspec(len(profiles) or 1, 1), strict=False):
+        plot_chart(beside := figure.add_subplot(cell), profile.chart)
         beside.set_title(inert(profile.title), fontsize="medium")
     return figure
 
