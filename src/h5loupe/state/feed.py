@@ -1,5 +1,6 @@
 """Serves frames to every browser view of one pane. `static/shared.js` is the other end."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,6 +57,7 @@ class Feed:
         self._scheduler = scheduler
         self._label = label
         self._viewers: dict[str, _Viewer] = {}
+        self._sent = threading.Event()
         self._frames = scheduler.lane("frames")
         self._answers = scheduler.lane("answers")
 
@@ -75,9 +77,15 @@ class Feed:
 
     def refresh(self, *, moving: bool = False) -> None:
         """The source has changed. If it is `moving`, a draft is left alone for a moment."""
+        self._sent.clear()
         self._frames.interrupt()
         for name in list(self._viewers):
             self._schedule(name, moving)
+
+    def wait_until_sent(self, seconds: float) -> None:
+        """Give the frame of the last `refresh` a head start over other messages."""
+        if self._viewers:
+            self._sent.wait(seconds)
 
     def cancel(self) -> None:
         """Drop the frames and answers that are not yet sent."""
@@ -141,6 +149,7 @@ class Feed:
         viewer.unpainted_since = time.monotonic()
         message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
         self.send(message, frame.buffers)
+        self._sent.set()
         if frame.draft:
             self._schedule(name, False, False, delay=_REST_SECONDS * moving, yields=True)
 
