@@ -149,6 +149,7 @@ def test_a_slow_read_leaves_the_controls_free_and_can_be_cancelled(lab):
     lab.painted("/x [5]")
     expect(ui.get_by_role("progressbar")).to_have_count(0)
     type_slice(ui, "3")
+    expect(ui.get_by_text("Reading…")).to_be_visible()
     button(ui, "Cancel").click()
     expect(ui.get_by_role("alert")).to_contain_text("Cancelled")
     assert ui.locator(".h5-alert").bounding_box() == ui.locator(".h5-stage").bounding_box()
@@ -172,6 +173,18 @@ def test_a_link_is_allowed_with_one_click_and_its_file_is_followed(lab, tmp_path
     write_movie(tmp_path / "live.h5", [RED, GREEN, BLUE])
     lab.painted("/movie [2]")
     assert shows(lab, BLUE)
+
+
+def test_a_file_is_marked_for_as_long_as_a_swmr_writer_holds_it(lab, tmp_path):
+    with h5py.File(path := tmp_path / "swmr.h5", "w", libver="latest") as f:
+        f.create_dataset("x", data=np.arange(20.0), maxshape=(None,))
+        f.swmr_mode = True
+        ui = lab.explore(repr(str(path)))
+        expect(ui.get_by_text("File is changing")).to_be_visible()
+        f["x"].resize(30, axis=0)
+        f["x"].flush()
+        expect(ui.locator(".h5-facts")).to_contain_text("30")
+    expect(ui.get_by_text("File is changing")).to_be_hidden()
 
 
 def test_a_cell_that_writes_through_an_open_handle_is_seen(lab, tmp_path):

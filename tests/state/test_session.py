@@ -110,15 +110,6 @@ def test_a_watched_file_refreshes_by_itself_and_is_followed(session_on, file):
     assert session.screen.state.selection == "2"
 
 
-def test_a_file_with_a_swmr_writer_is_marked_as_changing(session_on, tmp_path):
-    with h5py.File(tmp_path / "swmr.h5", "w", libver="latest") as f:
-        f.create_dataset("x", data=frames(2), maxshape=(None, 12, 14))
-        f.swmr_mode = True
-        session = session_on(tmp_path / "swmr.h5")
-        watch(session)
-        until(session, lambda screen: (f["x"].resize(3, axis=0), f.flush(), screen.changing)[-1])
-
-
 def test_unflushed_writes_through_a_handle_reach_the_screen(session_on, file):
     with h5py.File(file, "a") as f:
         for target, value in ((f, 12345), (file, 23456)):

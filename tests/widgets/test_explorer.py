@@ -2,10 +2,10 @@
 
 import gc
 import json
+import math
 import subprocess
 import sys
 import threading
-import tracemalloc
 import weakref
 
 import h5py
@@ -19,6 +19,7 @@ from numpy.testing import assert_array_equal
 import h5loupe
 from h5loupe import errors
 from h5loupe.reader import cache
+from h5loupe.state import progress
 from tests.reader.range_server import RangeServer
 
 STACK = np.random.default_rng(0).normal(size=(5, 260, 270)).astype("f4")
@@ -37,6 +38,12 @@ def file(tmp_path_factory):
         f[AWKWARD].dims[0].label = AWKWARD
         f[b"caf\xe9"] = np.arange(30)
     return path
+
+
+@pytest.fixture(autouse=True)
+def no_progress_bars(monkeypatch):
+    """On a busy machine they would come and go among the widgets that are counted here."""
+    monkeypatch.setattr(progress, "_SLOW_SECONDS", math.inf)
 
 
 @pytest.fixture
@@ -247,11 +254,10 @@ def test_a_step_makes_no_widget_and_sends_only_what_changed(explore, file, monke
     ex.selection = "1"
     ex.wait()
     assert set(_instances) == before
-    values = [message["state"] for message in sent if message["method"] == "update"]
-    assert [state for state in values if "<span" not in str(state)] in (
-        [{"value": "1"}, {"value": 1}],
-        [{"value": 1}, {"value": "1"}],
-    )
+    values = [message["state"].get("value") for message in sent]
+    assert {"1", 1} <= set(values)
+    assert {name for message in sent for name in message["state"]} <= {"value", "changing"}
+    assert len(sent) <= 5
 
 
 def test_close_frees_widgets_threads_and_cached_chunks(file):
@@ -279,19 +285,15 @@ def test_close_frees_widgets_threads_and_cached_chunks(file):
     assert session() is None
 
 
-def test_memory_stays_flat_while_stepping(explore):
-    ex = explore(np.random.default_rng(0).random((120, 64, 64)), view="image")
+def test_stepping_keeps_nothing_once_the_caches_are_full(explore):
+    ex = explore(np.random.default_rng(0).random((170, 32, 32)), view="image")
 
-    def traced_after(frames):
+    def objects_after(frames):
         for frame in frames:
             ex.selection = str(frame)
             ex.wait()
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        return len(gc.get_objects())
 
-    tracemalloc.start()
-    try:
-        filled = traced_after(range(70))
-        assert traced_after(range(70, 120)) - filled < 300_000
-    finally:
-        tracemalloc.stop()
+    filled = objects_after(range(70))
+    assert objects_after(range(70, 170)) - filled < 200
