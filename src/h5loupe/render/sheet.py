@@ -71,7 +71,8 @@ def corner_of(
         lines, numeric = [[*line, ELLIPSIS] for line in lines], [*numeric, True]
     if table.rows > rows:
         lines.append([ELLIPSIS] * len(numeric))
-    return Sheet(lines, numeric, f"{title}  {format_count(table.rows, 'row')}".strip())
+    count = format_count(table.rows, "row")
+    return Sheet(lines, numeric, f"{title}, {count}" if title else count)
 
 
 def text_figure(title: str, text: str, *, has_headings: bool = False) -> Figure:
