@@ -146,8 +146,8 @@ def _time_ticks(low: float, high: float, count: int, epoch: np.datetime64) -> Ti
             if inside.any():
                 formatter = dates.ConciseDateFormatter(locator, UTC, *_DATE_FORMATS, usetex=False)
                 labels = formatter.format_ticks(days[inside].tolist())
-                last_date = formatter.get_offset()
-                note = last_date and f"(to {last_date})"
+                date = formatter.get_offset()
+                note = date and (f"({date})" if str(first).startswith(date) else f"(to {date})")
                 return Ticks(tuple(seconds[inside].tolist()), tuple(labels), note)
     except (OverflowError, ValueError):
         pass  # Outside the years 1 to 9999.

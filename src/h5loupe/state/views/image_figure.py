@@ -44,8 +44,9 @@ def image_figure(plane: Plane) -> Figure:
     elif not plane.is_colour:
         label = inert(title_of(plane.part.array, plane.part.component))
         figure.colorbar(artist, axes.inset_axes((1.03, 0, 0.035, 1)), label=label)
-    for profile, cell in zip(profiles, sides[-1].subgridspec(len(profiles) or 1, 1), strict=False):
-        plot_chart(beside := figure.add_subplot(cell), profile.chart)
+    cells = sides[-1].subgridspec(len(profiles) or 1, 1)
+    for row, profile in enumerate(profiles):
+        plot_chart(beside := figure.add_subplot(cells[row]), profile.chart)
         beside.set_title(inert(profile.title), fontsize="medium")
     return figure
 

@@ -76,7 +76,8 @@ class Windows {
     return [0, 1].flatMap((axis) => {
       const [a, b] = [2 * axis, 2 * axis + 1];
       const scale = (region.window[b] - region.window[a]) / (wanted[b] - wanted[a]);
-      const slide = ((region.window[a] - wanted[a]) / (wanted[b] - wanted[a])) * region.box[axis + 2];
+      const slide =
+        ((region.window[a] - wanted[a]) / (wanted[b] - wanted[a])) * region.box[axis + 2];
       return [scale, region.box[axis] * (1 - scale) + slide];
     });
   }
@@ -90,7 +91,7 @@ class Windows {
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Windows} windows
- * @param {object} pane `regions()`, `tell(gesture)`, `hover(gesture | null, point)`, `repaint(box?)`
+ * @param {object} pane `regions()`, `tell(gesture)`, `hover(gesture?, point)`, `repaint(box?)`
  * @returns {() => void} asks again what is under the pointer, as after a new frame
  */
 function watchGestures(canvas, windows, pane) {
@@ -140,7 +141,9 @@ function watchGestures(canvas, windows, pane) {
 
   /** The corners of the dragged box, within its region. */
   function corners({ region: { box }, start }, point) {
-    const end = point.map((at, axis) => Math.min(Math.max(at, box[axis]), box[axis] + box[axis + 2]));
+    const end = point.map((at, axis) =>
+      Math.min(Math.max(at, box[axis]), box[axis] + box[axis + 2]),
+    );
     const [low, high] = [Math.min, Math.max].map((pick) => start.map((at, i) => pick(at, end[i])));
     return { low, high };
   }
@@ -154,7 +157,9 @@ function watchGestures(canvas, windows, pane) {
     } else if (mode === "box") {
       pane.repaint([...low, high[0] - low[0], high[1] - low[1]]);
     } else if (mode === "point") {
-      const [[x, y], [start_x, start_y]] = [point, start].map((at) => windows.at(region, at, window));
+      const [[x, y], [start_x, start_y]] = [point, start].map((at) =>
+        windows.at(region, at, window),
+      );
       tellSoon({ type: "drag", region: region.name, x, y, start_x, start_y });
     }
   }

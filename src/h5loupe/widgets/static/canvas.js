@@ -20,7 +20,10 @@ function render({ model, el }) {
 
   function repaint(draggedBox) {
     const ratio = window.devicePixelRatio;
-    for (const [side, length] of [["width", el.clientWidth], ["height", el.clientHeight]]) {
+    for (const [side, length] of [
+      ["width", el.clientWidth],
+      ["height", el.clientHeight],
+    ]) {
       const pixels = Math.round(length * ratio);
       if (canvas[side] !== pixels) canvas[side] = pixels;
       canvas.style[side] = `${pixels / ratio}px`;
