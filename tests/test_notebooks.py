@@ -34,7 +34,7 @@ def test_a_tutorial_reads_without_a_kernel(path):
     assert not any("execution" in cell.metadata for cell in cells)
 
 
-def test_a_changed_value_fails_the_run(tmp_path):
+def test_a_changed_value_fails_the_run_and_a_log_line_does_not(tmp_path):
     def cell(source, stored):
         output = new_output("stream", name="stdout", text=stored)
         return new_code_cell(source, execution_count=1, outputs=[output])
@@ -42,7 +42,8 @@ def test_a_changed_value_fails_the_run(tmp_path):
     (tmp_path / "notebooks").mkdir()
     for name in ("pyproject.toml", "notebooks/conftest.py", "notebooks/sanitize.cfg"):
         shutil.copy(ROOT / name, tmp_path / name)
-    cells = [cell("print(0.125)", "0.125\n"), cell("print(0.126)", "0.125\n")]
+    noisy = "import sys; print(0.125); print('a log line', file=sys.stderr)"
+    cells = [cell(noisy, "0.125\n"), cell("print(0.126)", "0.125\n")]
     nbformat.write(new_notebook(cells=cells), tmp_path / "notebooks/changed.ipynb")
 
     command = [sys.executable, "-m", "pytest", "notebooks", "--verbose", "--color=no"]
