@@ -18,6 +18,9 @@ from h5loupe.hdf5 import client
 from h5loupe.hdf5.versions import Version
 from h5loupe.reader.cancellation import cancelled_by
 
+# If netCDF4 was imported first, h5py has its filters, and cannot write with them.
+hdf5plugin.register(force=True)
+
 SOURCE = np.random.default_rng(0).integers(0, 9, (24, 300, 300))
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -60,6 +63,13 @@ child.join()
 work()
 """
     assert run_script(tmp_path, path, body) == ["hello", str(SOURCE.sum())] * 3
+
+
+def test_the_filters_of_netcdf4_do_not_displace_ours(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", (10**8,), "i8", chunks=(4096,), **hdf5plugin.Blosc("snappy"))[5] = 7
+    code = "import sys, netCDF4, h5loupe; print(h5loupe.open(sys.argv[1])['x'][5])"
+    assert int(subprocess.check_output([sys.executable, "-c", code, tmp_path / "file.h5"])) == 7
 
 
 def test_the_worker_ends_with_a_parent_that_is_killed(path):

@@ -14,10 +14,15 @@ import h5loupe
 from h5loupe.hdf5.versions import Version
 from h5loupe.reader.cache import decoded_chunks
 
+# If netCDF4 was imported first, h5py has its filters, and cannot write with them.
+hdf5plugin.register(force=True)
+
 ROWS = np.arange(12_000, dtype="i4").reshape(3, 4000)
 
 
-def test_a_sample_of_damaged_copies_gives_only_our_errors():
+def test_a_sample_of_damaged_copies_gives_only_our_errors(monkeypatch):
+    # Importing netCDF4 sets it, to filters with which h5py cannot write.
+    monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)
     command = [sys.executable, "-m", "tests.reader.damage", "40"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

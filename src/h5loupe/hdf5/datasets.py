@@ -5,10 +5,11 @@ import itertools
 import math
 import os
 from array import array
+from functools import cache
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5s, h5z
+from h5py import h5d, h5pl, h5s, h5z
 
 from h5loupe.dtypes.packed import Packed
 from h5loupe.errors import Error, ReadError
@@ -151,11 +152,27 @@ def _filters(session: Session, creation: Any) -> tuple[Filter, ...]:
     filters = []
     for code, _, options, stored_name in map(creation.get_filter, range(creation.get_nfilters())):
         if code >= h5z.FILTER_RESERVED:
-            import hdf5plugin  # noqa: F401  Registers its filters; slow, so only when one is met.
-
+            _register_plugins()
         name = _FILTER_NAMES.get(code) or session.decode(stored_name).partition(";")[0]
         filters.append(Filter(code, name or "unnamed", options, h5z.filter_avail(code)))
     return tuple(filters)
+
+
+@cache
+def _register_plugins() -> None:
+    """Slow, so done only when one is met.
+
+    hdf5plugin yields to whatever is on the plugin path. Importing netCDF4 puts its own filters
+    there, which were built for another libhdf5 and read less.
+    """
+    folders = [h5pl.get(position) for position in range(h5pl.size())]
+    for _ in folders:
+        h5pl.remove(0)
+    try:
+        import hdf5plugin  # noqa: F401
+    finally:
+        for folder in folders:
+            h5pl.append(folder)
 
 
 def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
