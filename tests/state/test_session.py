@@ -184,6 +184,22 @@ def test_a_frame_is_read_once_if_it_was_foreseen(session_on, monkeypatch):
     assert (labels[0], slow.read) == ("/x [4]", [])
 
 
+def test_a_new_state_is_announced_by_the_thread_that_made_it(session_on, file, monkeypatch):
+    session = session_on(file, "/x", "0", "image")
+    session.wait()
+    announcers = {}
+
+    def interfere(moving):
+        other = threading.Thread(target=session.publish)
+        other.start()
+        other.join(PATIENCE)
+
+    monkeypatch.setattr(session.stage, "refresh", interfere)
+    session.subscribe(lambda s: announcers.setdefault(s.state.selection, threading.get_ident()))
+    session.apply(Change(selection="1"))
+    assert announcers["1"] == threading.get_ident()
+
+
 def test_play_paints_every_frame_and_goes_round(session_on, file):
     session = session_on(file, "/x", "3", "image")
     labels = attach(session)

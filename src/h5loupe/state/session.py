@@ -63,6 +63,7 @@ class Session:
         self._changing = threading.RLock()
         self._publishing = threading.RLock()
         self._publisher: int | None = None
+        self._withheld = False
         self._listeners: list[Callable[[Screen], None]] = []
         self._visited: dict[str, ViewState] = {}
         self._failure: Exception | None = None
@@ -151,6 +152,8 @@ class Session:
             if parts and all(getattr(self.screen, name) == part for name, part in parts.items()):
                 return
             self.screen = replace(self.screen, **parts)
+            if self._withheld:
+                return
             outer, self._publisher = self._publisher, threading.get_ident()
             try:
                 for listener in list(self._listeners):
@@ -342,13 +345,19 @@ class Session:
                 stage.cancel()
         if showing.state.path != before.state.path:
             self._leave(before.state)
-        self._change_quietly(**parts)
         stage = self.stages[view.pane]
-        stage.refresh(moving=moving)
-        if moving:
-            # The browser takes messages in order, and it is the picture that the user waits for.
-            stage.feed.wait_until_sent(_HEAD_START_SECONDS)
-        self.publish()
+        # Listeners must hear of a new state from this thread: it holds the lock that they may need.
+        self._withheld = True
+        try:
+            self._change_quietly(**parts)
+            stage.refresh(moving=moving)
+            if moving:
+                # The browser takes messages in order, and the user is waiting for the picture.
+                stage.feed.wait_until_sent(_HEAD_START_SECONDS)
+        finally:
+            with self._publishing:
+                self._withheld = False
+                self.publish()
 
     def _change_quietly(self, **parts: Any) -> None:
         """The listeners hear of it with the next `publish`."""
