@@ -18,6 +18,8 @@ from h5loupe.state.views.base import View
 if TYPE_CHECKING:
     from h5loupe.state.session import Session
 
+_TRANSIT_SECONDS = 0.025
+"""Prefetching waits this long, since the server and the browser need the cores for a frame."""
 _NEAR = 0.1
 """A frame that misses the viewport's size by this share will do as a draft."""
 
@@ -81,8 +83,9 @@ class Stage:
             ),
         )
         if draft and (guess := self._session.motion.likely_next()):
-            # The delay lets this frame leave first.
-            self._prefetching.submit(lambda: self._prefetch(view, guess, viewport), 0, delay=0.005)
+            self._prefetching.submit(
+                lambda: self._prefetch(view, guess, viewport), 0, delay=_TRANSIT_SECONDS
+            )
         return frame and replace(frame, header={**frame.header, "label": label_of(showing)})
 
     def react(self, gesture: Gesture, viewport: Viewport) -> None:
