@@ -40,6 +40,18 @@ window.WebSocket = class extends WebSocket {
   }
 };
 """
+# Along the slider and back. Playwright's own moves come too seldom: each waits for the page.
+_SWEEP = """async (handle, duration) => {
+  const { x, y } = handle.getBoundingClientRect();
+  const length = handle.closest(".slider-container").clientWidth;
+  const start = performance.now();
+  for (let share = 0; share < 1; share = (performance.now() - start) / duration) {
+    const place = { clientX: x + length * (1 - Math.abs(2 * share - 1)), clientY: y };
+    handle.dispatchEvent(new MouseEvent("mousemove", { ...place, buttons: 1, bubbles: true }));
+    await new Promise(requestAnimationFrame);
+  }
+  return log.ours.filter((time) => time > start && time <= start + duration).length;
+}"""
 _PACKAGES = {"ours": "h5loupe", "H5Web": "jupyterlab_h5web", "stackview": "stackview"}
 _CELLS = {
     "ours": "ex = h5loupe.explore({!r}); ex",
@@ -185,21 +197,13 @@ def _step_remark(results: Mapping[str, Any]) -> str:
 
 
 def _drag(lab: Lab, name: str, code: str) -> Timed:
-    """Along the slider and back, a move for each frame of the display."""
     cell, _ = _open(lab, name, code)
     handle = cell.get_by_role("slider").last
     handle.hover()
-    box, mouse = handle.bounding_box(), lab.page.mouse
-    length = handle.evaluate("handle => handle.closest('.slider-container').clientWidth")
-    mouse.down()
-    start = _now(lab)
-    while (share := (_now(lab) - start) / _DRAG_SECONDS) < 1:
-        mouse.move(box["x"] + length * (1 - abs(2 * share - 1)), box["y"] + box["height"] / 2)
-    frames = lab.page.evaluate(
-        "start => log.ours.filter((time) => time > start).length", start * 1000
-    )
-    mouse.up()
-    return Timed(_DRAG_SECONDS * share / max(frames, 1), {})
+    lab.page.mouse.down()
+    frames = handle.evaluate(_SWEEP, _DRAG_SECONDS * 1000)
+    lab.page.mouse.up()
+    return Timed(_DRAG_SECONDS / max(frames, 1), {})
 
 
 def _browse(lab: Lab, name: str, code: str) -> Timed:
