@@ -25,8 +25,10 @@ def lazy_variable(
 
 def copied_on_write(array: xr.DataArray) -> xr.DataArray:
     """Assigning to it loads it first, as with the arrays that xarray's engines give."""
-    if isinstance(array.variable._data, indexing.ExplicitlyIndexed):
-        array.variable._data = indexing.CopyOnWriteArray(array.variable._data)
+    variable: Any = array.variable
+    values: Any = variable._data
+    if isinstance(variable._data, indexing.ExplicitlyIndexed):
+        variable._data = indexing.CopyOnWriteArray(values)
     return array
 
 
