@@ -44,5 +44,6 @@ def test_a_port_in_use(sample):
 
 def test_without_voila_it_says_what_to_install(cli, sample, monkeypatch):
     monkeypatch.setitem(sys.modules, "voila.app", None)
+    monkeypatch.delitem(sys.modules, "h5loupe.cli.server", raising=False)
     status, _, err = cli("view", sample)
     assert status == 2 and 'pip install ".[app]"' in err
