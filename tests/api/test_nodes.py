@@ -184,3 +184,14 @@ def test_reading_loads_no_heavy_library(path):
         "print(sorted({'h5py', 'xarray', 'matplotlib', 'ipywidgets'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "[]"
+
+
+def test_a_walk_long_enough_to_read_ahead_keeps_its_order(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        for number in range(7000):
+            f.create_group(f"{number}/a/b" if number % 500 == 0 else str(number))
+        expected = []
+        f.visit(lambda name: expected.append(f"/{name}"))
+    file = h5loupe.open(tmp_path / "file.h5")
+    for _ in range(2):
+        assert [node.path for node in file.walk()] == expected

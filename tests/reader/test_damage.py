@@ -144,11 +144,21 @@ def test_limits_refuse_and_can_be_raised(tmp_path, monkeypatch):
 
 def test_the_chunk_cache_keeps_to_its_budget(tmp_path, monkeypatch):
     with h5py.File(tmp_path / "file.h5", "w") as f:
-        f.create_dataset("x", data=np.ones((40, 2000)), chunks=(2, 2000), compression="gzip")
+        f.create_dataset("x", data=np.ones((200, 20_000)), chunks=(2, 20_000), compression="gzip")
     decoded_chunks.drop()
     monkeypatch.setattr(Version, "settled", True)
-    monkeypatch.setattr(h5loupe.limits, "cache_bytes", 100_000)
+    monkeypatch.setattr(h5loupe.limits, "cache_bytes", 10_000_000)
     with h5loupe.open(tmp_path / "file.h5") as file:
-        assert file["x"][::2].sum() == 40_000
-        assert decoded_chunks.size == 3 * 32_000
+        assert file["x"][::2].sum() == 2_000_000
+        assert 5_000_000 < decoded_chunks.size <= 10_000_000
     assert decoded_chunks.size == 0
+
+
+@pytest.mark.parametrize("options", [hdf5plugin.BZip2(), hdf5plugin.Zstd(), {"compression": 4}])
+def test_a_chunk_that_decodes_too_long_is_named(tmp_path, options):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        long = f.create_dataset("long", data=np.arange(64), chunks=(64,), **options)
+        x = f.create_dataset("x", (32,), long.dtype, chunks=(32,), **options)
+        x.id.write_direct_chunk((0,), long.id.read_direct_chunk((0,))[1])
+    with pytest.raises(h5loupe.Error, match=r"chunk at \(0,\)"):
+        h5loupe.open(tmp_path / "file.h5")["x"][...]

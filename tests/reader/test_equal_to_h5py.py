@@ -1,6 +1,7 @@
 """Both read paths against h5py, over shapes, chunkings, types, fills and selections."""
 
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import hdf5plugin
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 
 import h5loupe
 from h5loupe.hdf5 import capi
-from h5loupe.reader import values
+from h5loupe.hdf5.versions import Version
+from h5loupe.reader import sources, values
 from tests.reader.strategies import indexed_like_h5py, keys, random_array
 
 DTYPES = [
@@ -170,3 +172,38 @@ def test_edge_chunks_stored_unfiltered(tmp_path):
             source
         )
     np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], source)
+
+
+def test_reads_need_no_preadv(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_read_at", sources._seek_and_read)
+    values = np.arange(400_000).reshape(100, 4000)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = values
+    np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][3:, 7], values[3:, 7])
+
+
+@pytest.mark.parametrize("chunks", [(1, 700, 900), (4, 100, 300)])
+def test_large_chunks_from_many_threads_and_again_from_the_cache(tmp_path, monkeypatch, chunks):
+    monkeypatch.setattr(Version, "settled", True)
+    expected = np.random.default_rng(0).integers(999, size=(6, 700, 900)).astype(">i4")
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=expected, chunks=chunks, compression="lzf", shuffle=True)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    wanted = [*range(6), ..., np.s_[:, 5], np.s_[1:, ::3, 7:]] * 3
+    with ThreadPoolExecutor(4) as pool:
+        for key, read in zip(wanted, pool.map(dataset.__getitem__, wanted), strict=True):
+            np.testing.assert_array_equal(read, expected[key])
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (1, 4, 5), "compression": "gzip"}])
+def test_each_spelling_of_one_sample(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(Version, "settled", True)
+    expected = np.arange(60).reshape(3, 4, 5)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=expected, **options)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    for key in (0, np.int8(-1), (1,), np.s_[2, ...], np.s_[1, :, :], np.s_[1, :, 2], np.s_[1, ::2]):
+        np.testing.assert_array_equal(dataset[key], expected[key], strict=True)
+    for key in (3, True, np.s_[1, :, :, :], (9, ...)):
+        with pytest.raises(h5loupe.Error):
+            dataset[key]

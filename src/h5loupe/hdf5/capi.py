@@ -1,8 +1,9 @@
 """The few libhdf5 functions that h5py calls but does not offer as they are.
 
-h5py converts what it reads, and for some types that fails or gives wrong values. Its `defs` module
-exports the C functions to other extensions, wrapped so that a failure raises h5py's exception.
-Taking them from there finds the library that h5py itself uses, on every platform.
+h5py converts what it reads, and for some types that fails or gives wrong values. Some of its
+wrappers also cost more than the call itself. Its `defs` module exports the C functions to other
+extensions, wrapped so that a failure raises h5py's exception. Taking them from there finds the
+library that h5py itself uses, on every platform.
 """
 
 import sys
@@ -15,6 +16,7 @@ from ctypes import (
     c_int64,
     c_size_t,
     c_ssize_t,
+    c_uint,
     c_uint64,
     c_void_p,
     py_object,
@@ -48,11 +50,17 @@ def _function(name: str, result: type, *parameters: type) -> Callable[..., int]:
 
 
 H5Aread = _function("H5Aread", c_int, _hid, _hid, c_void_p)
+H5Dget_space = _function("H5Dget_space", _hid, _hid)
 H5Dread = _function("H5Dread", c_int, _hid, _hid, _hid, _hid, _hid, c_void_p)
 H5Dvlen_reclaim = _function("H5Dvlen_reclaim", c_int, _hid, _hid, _hid, c_void_p)
+H5Fget_obj_ids = _function("H5Fget_obj_ids", c_ssize_t, _hid, c_uint, c_size_t, c_void_p)
+H5Iget_type = _function("H5Iget_type", c_int, _hid)
+H5Oopen = _function("H5Oopen", _hid, _hid, c_char_p, _hid)
 H5Pget_fill_value = _function("H5Pget_fill_value", c_int, _hid, _hid, c_void_p)
 H5Rdereference = _function("H5Rdereference", _hid, _hid, _hid, c_int, c_void_p)
 H5Rget_region = _function("H5Rget_region", _hid, _hid, c_int, c_void_p)
+H5Sclose = _function("H5Sclose", c_int, _hid)
+H5Sget_simple_extent_dims = _function("H5Sget_simple_extent_dims", c_int, _hid, c_void_p, c_void_p)
 H5Tget_offset = _function("H5Tget_offset", c_int, _hid)
 H5Tget_order = _function("H5Tget_order", c_int, _hid)
 H5Tget_precision = _function("H5Tget_precision", c_uint64, _hid)

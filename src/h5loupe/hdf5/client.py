@@ -23,6 +23,9 @@ _PIPE_BYTES = 2**20
 _TIMER_STATUS = 1
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
+    # glibc would hand back each piece's memory, and fault it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(2**24),
+    "MALLOC_TRIM_THRESHOLD_": str(2**25),
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONWARNINGS": "ignore",
 }

@@ -2,29 +2,50 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from array import array
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 _KEEP_A_FILE_OPEN = 0b111
 """libhdf5's flags for files, datasets and groups: the last two can outlive their File object."""
 
+_ALL_FILES = 0b11111
+_ROOM_FOR_ONE = array("q", [0])
+
 _identity_if_writable: dict[int, object] = {}
 """By libhdf5 id. Ids are never reused, so an answer stays right."""
+_last_seen: tuple["array[int]", frozenset[object]] = (array("q"), frozenset())
 
 
-def identities_being_written() -> set[object]:
+def identities_being_written() -> frozenset[object]:
     """The files open for writing here. Another process would miss their unflushed writes."""
-    global _identity_if_writable
+    global _identity_if_writable, _last_seen
     h5py: Any = sys.modules.get("h5py")
-    if not hasattr(h5py, "File") or not h5py.h5f.get_obj_count(types=_KEEP_A_FILE_OPEN):
-        return set()
+    if not hasattr(h5py, "File"):
+        return frozenset()
+    # Asked at every read, and h5py's own listing takes longer than a small read does.
+    last_ids, identities = _last_seen
+    ids = last_ids + _ROOM_FOR_ONE
+    count = _list_ids()(_ALL_FILES, _KEEP_A_FILE_OPEN, len(ids), ids.buffer_info()[0])
+    if ids[:count] == last_ids:
+        return identities
     with library_lock():
         known = _identity_if_writable
         _identity_if_writable = {
             held.id: known[held.id] if held.id in known else _writable_identity(held)
             for held in _open_objects()
         }
-        return {identity for identity in _identity_if_writable.values() if identity}
+        identities = frozenset(filter(None, _identity_if_writable.values()))
+        _last_seen = array("q", _identity_if_writable), identities
+        return identities
+
+
+@cache
+def _list_ids() -> Callable[..., int]:
+    from h5loupe.hdf5.capi import H5Fget_obj_ids
+
+    return H5Fget_obj_ids
 
 
 def file_handle(identity: object) -> Any | None:

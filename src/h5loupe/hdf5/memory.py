@@ -19,7 +19,8 @@ def check_fits(subject: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
         return
     allowed = _available_bytes() if limits.read_bytes is None else limits.read_bytes
     if size > allowed:
-        raise too_large(subject, f"needs {size:,} bytes of memory, and {allowed:,} are available")
+        how = "available" if limits.read_bytes is None else "allowed"
+        raise too_large(subject, f"needs {size:,} bytes of memory, and {allowed:,} are {how}")
 
 
 def too_large(subject: str, reason: str) -> LimitError:

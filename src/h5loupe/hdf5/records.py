@@ -2,8 +2,9 @@
 
 import math
 import os
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -81,6 +82,10 @@ class NodeInfo:
     error: Error | None = None
     """Why a node is broken."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A walk sends one for each object, and the default takes several times as long.
+        return NodeInfo, _node_fields(self)
+
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2] or "/"
@@ -91,6 +96,9 @@ class NodeInfo:
         if self.shape is None or self.type is None or not self.type.size:
             return None
         return math.prod(self.shape) * self.type.size
+
+
+_node_fields = attrgetter(*(field.name for field in fields(NodeInfo)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ libhdf5 is not asked for either the extent or the values: it would open the sour
 are, and read a missing one as fill values.
 """
 
+import ctypes
 import itertools
 import math
 import os
@@ -15,9 +16,12 @@ import numpy as np
 from h5py import h5d, h5s
 
 from h5loupe.errors import BrokenLinkError, MissingFileError, PathError, ReadError
+from h5loupe.hdf5 import capi
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Axis, Box, Elsewhere, Mapping, Mappings
 from h5loupe.hdf5.session import Found, Session
+
+_Lengths = ctypes.c_uint64 * 32  # H5S_MAX_RANK
 
 
 class _Stripes(NamedTuple):
@@ -70,7 +74,17 @@ def shape_of(session: Session, found: Found, depth: int = 0) -> tuple[int, ...] 
         creation = found.id.get_create_plist()
         if creation.get_layout() == h5d.VIRTUAL and creation.get_virtual_count():
             return _virtual_shape(session, found, creation, depth)
-    return found.id.shape
+    return _stored_shape(found.id)
+
+
+def _stored_shape(dataset: Any) -> tuple[int, ...] | None:
+    """`dataset.shape`, which in h5py takes as long as opening the dataset."""
+    space, lengths = capi.H5Dget_space(dataset.id), _Lengths()
+    try:
+        rank = capi.H5Sget_simple_extent_dims(space, lengths, None)
+    finally:
+        capi.H5Sclose(space)
+    return tuple(lengths[:rank]) if rank else dataset.shape
 
 
 def max_shape_of(found: Found, creation: Any) -> tuple[int, ...] | None:

@@ -1,6 +1,7 @@
 """The worker process: answers requests from its standard input until that closes."""
 
 import faulthandler
+import gc
 import io
 import os
 import sys
@@ -86,6 +87,7 @@ def _cap_memory() -> None:
 
 def main() -> None:
     _cap_memory()
+    gc.freeze()
     inbox, outbox = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=0)
     # Some filter plugins print. Nothing reads this process's stderr once it is up.
     with open(os.devnull, "wb") as nowhere:

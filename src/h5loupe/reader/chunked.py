@@ -2,17 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from h5loupe.errors import ReadError
+from h5loupe.errors import CancelledError, ReadError
 from h5loupe.hdf5.failures import damage
 from h5loupe.hdf5.records import Box, ChunkIndex, Filter, chunk_grid
 from h5loupe.reader import codecs
+from h5loupe.reader.buffers import Scratch, allocate
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, can_receive, read_contiguous
@@ -25,10 +27,14 @@ from h5loupe.reader.plan import (
     touched_cells,
 )
 from h5loupe.reader.selection import as_range_if_even, take
-from h5loupe.reader.threads import map_in_threads
+from h5loupe.reader.threads import map_in_threads, usable_cores
 
 _TINY_CHUNK_BYTES = 2**13
 _CHUNKS_PER_PIECE = 2**14
+_BATCHES_PER_CORE = 2
+_LEAST_DECODED = 2**17
+_LEAST_COPIED = 2**21
+_ENTRY_BYTES = 400
 
 _Part = tuple[int, Box, tuple[slice, ...]]
 """A chunk's row in the index, the indices wanted from it, and their place in the result."""
@@ -55,6 +61,7 @@ class ChunkedArray:
     def read(self, box: Box, out: np.ndarray) -> None:
         is_tiny = self.chunk_bytes < _TINY_CHUNK_BYTES
         per_fetch = max(self.source.batch_bytes // self.chunk_bytes, 1)
+        worth_a_thread = (_LEAST_DECODED if self.filters else _LEAST_COPIED) // self.chunk_bytes
         most = min(per_fetch, _CHUNKS_PER_PIECE) if is_tiny else _CHUNKS_PER_PIECE
         for piece in pieces(box, self.chunks, lambda b: count_touched(b, self.chunks) <= most):
             checkpoint()
@@ -64,7 +71,9 @@ class ChunkedArray:
                 self._read_stacked(piece.box, place)
                 continue
             wanted = self._place_what_is_at_hand(piece.box, place)
-            batches = [wanted[n : n + per_fetch] for n in range(0, len(wanted), per_fetch)]
+            share = len(wanted) // (_BATCHES_PER_CORE * usable_cores())
+            step = min(max(share, worth_a_thread, 1), per_fetch)
+            batches = [wanted[n : n + step] for n in range(0, len(wanted), step)]
             map_in_threads(partial(self._read_parts, place), batches)
 
     def _place_what_is_at_hand(self, box: Box, out: np.ndarray) -> list[_Part]:
@@ -77,9 +86,7 @@ class ChunkedArray:
             row, within, put = part
             if row < 0:
                 out[put] = self.fill()
-            elif (
-                self.cache_key and (kept := decoded_chunks.get((*self.cache_key, row))) is not None
-            ):
+            elif (kept := self._cached(row)) is not None:
                 out[put] = take(kept, tuple(map(as_key, within)))
             else:
                 wanted.append(part)
@@ -93,27 +100,47 @@ class ChunkedArray:
                 array = RowMajor(int(self.index.offsets[row]), self.chunks, self.dtype)
                 read_contiguous(self.source, array, within, out[put])
             return
-        stored, ends = self._fetch(rows)
-        scratch = np.empty(self.chunks, self.dtype)
-        for (row, within, put), start, end in zip(parts, ends, ends[1:], strict=False):
-            place, is_whole = out[put], self._is_whole(within)
-            if is_whole and can_receive(place, self.dtype):
-                self._decode(row, stored[start:end], as_bytes(place))
-                continue
-            if self.filters or end - start != self.chunk_bytes:
-                chunk = scratch
-                self._decode(row, stored[start:end], as_bytes(chunk))
-            else:
-                chunk = np.ndarray(self.chunks, self.dtype, stored, start)
-            place[...] = chunk if is_whole else take(chunk, tuple(map(as_key, within)))
-            # A chunk that was used up will hardly be asked for again; a sliced one will.
-            if (
-                self.cache_key
-                and chunk is scratch
-                and not (is_whole or self._is_used_up(row, within))
-            ):
-                decoded_chunks.put((*self.cache_key, row), chunk, chunk.nbytes)
-                scratch = np.empty_like(chunk)
+        # A chunk that is used up will hardly be asked for again; a sliced one will.
+        may_keep = self.cache_key and self.filters
+        keep = [row for row, within, _ in parts if may_keep and not self._is_used_up(row, within)]
+        kept = dict(zip(keep, allocate((len(keep), *self.chunks), self.dtype), strict=True))
+        with self._fetched(rows) as (stored, ends):
+            for (row, within, put), start, end in zip(parts, ends, ends[1:], strict=False):
+                self._place(row, stored[start:end], within, out[put], kept.get(row))
+        self._keep(kept)
+
+    def _place(
+        self, row: int, stored: np.ndarray, within: Box, out: np.ndarray, kept: np.ndarray | None
+    ) -> None:
+        def copy_from(chunk: np.ndarray) -> None:
+            chunk = np.ndarray(self.chunks, self.dtype, chunk)
+            out[...] = chunk if is_whole else take(chunk, tuple(map(as_key, within)))
+
+        is_whole = self._is_whole(within)
+        if is_whole and can_receive(out, self.dtype):
+            self._decode(row, stored, as_bytes(out))
+        elif kept is not None:
+            self._decode(row, stored, as_bytes(kept))
+            copy_from(kept)
+        elif not self.filters and len(stored) == self.chunk_bytes:
+            copy_from(stored)
+        else:
+            with Scratch(self.chunk_bytes) as scratch:
+                self._decode(row, stored, scratch)
+                copy_from(scratch)
+
+    def _keep(self, chunks: dict[int, np.ndarray]) -> None:
+        """They share one block of memory, so they enter and leave the cache as one."""
+        if chunks and self.cache_key:
+            block = (*self.cache_key, "block", object())
+            decoded_chunks.put(block, chunks, len(chunks) * self.chunk_bytes)
+            for row in chunks:
+                decoded_chunks.put((*self.cache_key, row), block, _ENTRY_BYTES)
+
+    def _cached(self, row: int) -> np.ndarray | None:
+        block = self.cache_key and decoded_chunks.get((*self.cache_key, row))
+        chunks = block and decoded_chunks.get(block)
+        return chunks[row] if chunks else None
 
     def _read_stacked(self, box: Box, out: np.ndarray) -> None:
         """Decode many tiny chunks into one stack, and place them all with one copy."""
@@ -123,13 +150,14 @@ class ChunkedArray:
         if not len(written):
             out[...] = self.fill()
             return
-        stored, ends = self._fetch(written)
-        if self.filters or (self.index.sizes[written] != self.chunk_bytes).any():
-            raw = np.empty((len(written), self.chunk_bytes), np.uint8)
-            for row, start, end, place in zip(written.tolist(), ends, ends[1:], raw, strict=False):
-                self._decode(row, stored[start:end], place)
-            stored = raw
-        stack = np.ndarray((len(written), *self.chunks), self.dtype, stored)
+        raw = np.empty((len(written), self.chunk_bytes), np.uint8)
+        with self._fetched(written) as (stored, ends):
+            if self.filters or (self.index.sizes[written] != self.chunk_bytes).any():
+                for row, start, end, to in zip(written.tolist(), ends, ends[1:], raw, strict=False):
+                    self._decode(row, stored[start:end], to)
+            else:
+                raw[...] = stored.reshape(raw.shape)
+        stack = np.ndarray((len(written), *self.chunks), self.dtype, raw)
         if len(written) < len(rows):
             sparse, stack = stack, np.empty((len(rows), *stack.shape[1:]), out.dtype)
             stack[rows < 0], stack[rows >= 0] = self.fill(), sparse
@@ -155,7 +183,8 @@ class ChunkedArray:
         rows = np.minimum(known.searchsorted(numbers), len(known) - 1)
         return np.where(known[rows] == numbers, rows, -1)
 
-    def _fetch(self, rows: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    @contextmanager
+    def _fetched(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, list[int]]]:
         """The stored bytes of those chunks, back to back, and where each starts and ends."""
         offsets, sizes = self.index.offsets[rows], self.index.sizes[rows]
         bad = (offsets < 0) | (sizes <= 0) | (sizes > self.file_size - offsets)
@@ -163,14 +192,16 @@ class ChunkedArray:
             raise self._bad_chunk(rows[bad][0], ValueError("it does not lie inside the file"))
         ends = np.concatenate(([0], sizes.cumsum()))
         firsts = np.flatnonzero(np.concatenate(([True], offsets[1:] != (offsets + sizes)[:-1])))
-        stored = np.empty(ends[-1], np.uint8)
         lengths = np.add.reduceat(sizes, firsts)
-        self.source.read_into(offsets[firsts].tolist(), lengths.tolist(), stored.data)
-        return stored, ends.tolist()
+        with Scratch(int(ends[-1])) as stored:
+            self.source.read_into(offsets[firsts].tolist(), lengths.tolist(), stored.data)
+            yield stored, ends.tolist()
 
     def _decode(self, row: int, stored: np.ndarray, out: np.ndarray) -> None:
         try:
             codecs.decode(stored, self.filters, int(self.index.skipped_filters[row]), out)
+        except CancelledError:
+            raise
         except codecs.FAILURES as cause:
             raise self._bad_chunk(row, cause) from None
 
@@ -186,6 +217,8 @@ class ChunkedArray:
         return tuple(map(len, within)) == self.chunks
 
     def _is_used_up(self, row: int, within: Box) -> bool:
+        if self._is_whole(within):
+            return True
         extents = zip(within, self._corner(row), self.chunks, self.shape, strict=True)
         return all(len(axis) == min(size, end - start) for axis, start, size, end in extents)
 

@@ -11,6 +11,8 @@ import imagecodecs
 import numpy as np
 
 from h5loupe.hdf5.records import Filter
+from h5loupe.reader.buffers import Scratch
+from h5loupe.reader.threads import map_in_threads
 
 Options = tuple[int, ...]
 Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
@@ -21,7 +23,7 @@ _FLETCHER32 = 3
 _SHUFFLE = 2
 _BITSHUFFLE = 32008
 _WITH_LZ4 = 2
-_SLAB_BYTES = 2**18
+_SLAB_BYTES = 2**19
 _BLOCK_LENGTH = struct.Struct(">I")
 _BLOSC_HEADER = struct.Struct("<4B5i")
 
@@ -38,23 +40,23 @@ def is_supported(filters: Sequence[Filter]) -> bool:
 def decode(stored: np.ndarray, filters: Sequence[Filter], skipped: int, out: np.ndarray) -> None:
     """Undo the filters whose bits are clear in `skipped`. Damage raises one of `FAILURES`."""
     applied = [f for n, f in enumerate(filters) if not skipped >> n & 1] if skipped else filters
-    data = stored
-    for position in reversed(range(len(applied))):
-        each = applied[position]
-        if each.id == _FLETCHER32:
-            buffer = data
-        elif position == 0:
-            buffer = out
-        elif each.id == _SHUFFLE:
-            buffer = np.empty_like(data)
-        else:
-            checksums = sum(earlier.id == _FLETCHER32 for earlier in applied[:position])
-            buffer = np.empty(len(out) + 4 * checksums, np.uint8)
-        data = _DECODERS[each.id](data, each.options, buffer)
-    if len(data) != len(out):
-        raise ValueError(f"it decodes to {len(data):,} bytes in place of {len(out):,}")
-    if not np.may_share_memory(data, out):
-        out[:] = data
+    _undo(stored, applied, out)
+
+
+def _undo(data: np.ndarray, filters: Sequence[Filter], out: np.ndarray) -> None:
+    if not filters:
+        if len(data) != len(out):
+            raise ValueError(f"it decodes to {len(data):,} bytes in place of {len(out):,}")
+        if not np.may_share_memory(data, out):
+            out[:] = data
+        return
+    *earlier, last = filters
+    if not earlier or last.id == _FLETCHER32:
+        _undo(_DECODERS[last.id](data, last.options, out), earlier, out)
+        return
+    checksums = sum(each.id == _FLETCHER32 for each in earlier)
+    with Scratch(len(data) if last.id == _SHUFFLE else len(out) + 4 * checksums) as buffer:
+        _undo(_DECODERS[last.id](data, last.options, buffer), earlier, out)
 
 
 def _verify_fletcher32(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
@@ -78,18 +80,19 @@ def _unshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarra
         out[: count * width].reshape(count, width)[...] = planes.T
         return out
     step, header = _SLAB_BYTES // width, _BLOSC_HEADER.size
-    frame = np.empty(header + min(count, step) * width, np.uint8)
-    for start in range(0, count, step):
+
+    def unshuffle_slab(start: int) -> None:
         slab = planes[:, start : start + step]
         size = slab.size
-        # Format 2; byte shuffle, not split; one block, whose stored size says it is not compressed.
-        _BLOSC_HEADER.pack_into(
-            frame.data, 0, 2, 1, 0x11, width, size, size, header + size, 20, size
-        )
-        frame[header : header + size].reshape(slab.shape)[...] = slab
-        imagecodecs.blosc_decode(
-            frame[: header + size], out=out[start * width : start * width + size], numthreads=1
-        )
+        with Scratch(header + size) as frame:
+            # Format 2; byte shuffle, not split; one block, whose size says it is not compressed.
+            frame.data[:header] = _BLOSC_HEADER.pack(
+                2, 1, 0x11, width, size, size, len(frame), 20, size
+            )
+            frame[header:].reshape(slab.shape)[...] = slab
+            imagecodecs.blosc_decode(frame, out=out[start * width :][:size], numthreads=1)
+
+    map_in_threads(unshuffle_slab, range(0, count, step))
     return out
 
 
@@ -107,28 +110,34 @@ def _decode_bitshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> n
     if size != len(out) or not width or not block or block % (8 * width):
         raise ValueError("its bitshuffle header does not fit the dataset")
     packed = size - size % (8 * width)
-    shuffled, position, lengths = np.empty(packed, np.uint8), 12, []
+    position, lengths = 12, []
     for _ in range(0, packed, block):
         lengths.append(_BLOCK_LENGTH.unpack_from(stored, position)[0])
         position += 4 + lengths[-1]
     if position + size - packed != len(data):
         raise ValueError("its bitshuffle blocks do not add up")
-    # HDF5's LZ4 filter has the same framing, except that it takes these lengths to mean "raw".
-    if packed == size and block not in lengths and lengths[-1] != size % block:
-        filled = len(imagecodecs.lz4h5_decode(data, out=shuffled))
-    else:
-        filled, position = 0, 12
-        for length in lengths:
-            part, position = data[position + 4 :][:length], position + 4 + length
-            filled += len(imagecodecs.lz4_decode(part, out=shuffled[filled : filled + block]))
-    if filled != packed:
-        raise ValueError("one of its bitshuffle blocks is short")
-    if packed:
-        imagecodecs.bitshuffle_decode(
-            shuffled.data, itemsize=width, blocksize=block // width, out=out[:packed].data
-        )
+    with Scratch(packed) as shuffled:
+        # HDF5's LZ4 filter has the same framing, except that it takes these lengths to mean "raw".
+        if packed == size and block not in lengths and lengths[-1] != size % block:
+            filled = len(imagecodecs.lz4h5_decode(data, out=shuffled))
+        else:
+            filled, position = 0, 12
+            for length in lengths:
+                part, position = data[position + 4 :][:length], position + 4 + length
+                filled += len(imagecodecs.lz4_decode(part, out=shuffled[filled : filled + block]))
+        if filled != packed:
+            raise ValueError("one of its bitshuffle blocks is short")
+        if packed:
+            imagecodecs.bitshuffle_decode(
+                shuffled.data, itemsize=width, blocksize=block // width, out=out[:packed].data
+            )
     out[packed:] = data[position:]
     return out
+
+
+def _decode_bzip2(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
+    # The library stops without complaint when its buffer is full, so leave room to see an excess.
+    return np.asarray(imagecodecs.bz2_decode(data, out=np.empty(len(out) + 1, np.uint8)))
 
 
 def _plain(name: str) -> Decoder:
@@ -139,7 +148,7 @@ _DECODERS: dict[int, Decoder] = {
     1: _plain("deflate_decode"),
     _SHUFFLE: _unshuffle,
     _FLETCHER32: _verify_fletcher32,
-    307: _plain("bz2_decode"),
+    307: _decode_bzip2,
     32000: _plain("lzf_decode"),
     32001: _decode_blosc,
     _BITSHUFFLE: _decode_bitshuffle,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from h5loupe.hdf5.records import Box
+from h5loupe.reader.buffers import Scratch
 from h5loupe.reader.plan import Piece, as_array, as_key, pieces, shifted
 from h5loupe.reader.selection import take
 from h5loupe.reader.threads import map_in_threads
@@ -87,9 +88,9 @@ def _read_box(
     if window * len(offsets) == out.nbytes and can_receive(out, array.dtype):
         source.read_into(offsets, sizes, as_bytes(out).data)
         return
-    raw = np.empty(window * len(offsets), np.uint8)
-    source.read_into(offsets, sizes, raw.data)
-    extents = [int(axis[-1] - axis[0]) + 1 for axis in inner]
-    windows = np.ndarray((len(offsets), *extents), array.dtype, raw, 0, (window, *strides[outer:]))
+    shape = (len(offsets), *(int(axis[-1] - axis[0]) + 1 for axis in inner))
     key = (slice(None), *(as_key(shifted(axis, axis[0])) for axis in inner))
-    out[...] = take(windows, key).reshape(out.shape)
+    with Scratch(window * len(offsets)) as raw:
+        source.read_into(offsets, sizes, raw.data)
+        windows = np.ndarray(shape, array.dtype, raw, 0, (window, *strides[outer:]))
+        out[...] = take(windows, key).reshape(out.shape)

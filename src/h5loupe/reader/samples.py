@@ -5,6 +5,7 @@ Data loaders ask for this millions of times, and planning costs several times th
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,11 @@ class SamplePlan:
     filters: tuple[Filter, ...] = ()
     sizes: np.ndarray | None = None
 
-    def read(self, index: int) -> np.ndarray | None:
+    def read(self, key: Any) -> np.ndarray | None:
         """None at any surprise. The full path then reads it, or says what is wrong."""
+        index = sample_index(key, len(self.shape) + 1)
+        if index is None:
+            return None
         out = np.empty(self.shape, self.dtype)
         try:
             stored = as_bytes(out) if self.sizes is None else np.empty(self.sizes[index], np.uint8)
@@ -43,6 +47,17 @@ class SamplePlan:
             return None
         is_written_here = self.version.identity in identities_being_written()
         return out if is_current and not is_written_here else None
+
+
+def sample_index(key: Any, rank: int) -> int | None:
+    """The `i` of `ds[i]`, `ds[i, ...]` or `ds[i, :, :]`. None for any other key."""
+    if type(key) is int or isinstance(key, np.integer):
+        return int(key)
+    if type(key) is not tuple or not 0 < len(key) <= rank or type(key[0]) is tuple:
+        return None
+    is_whole = len(key) == 2 and key[1] is ...
+    is_whole = is_whole or all(type(part) is slice and part == slice(None) for part in key[1:])
+    return sample_index(key[0], rank) if is_whole else None
 
 
 def plan_samples(

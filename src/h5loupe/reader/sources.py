@@ -21,6 +21,17 @@ from h5loupe.hdf5.handles import identity_of
 from h5loupe.hdf5.versions import Version, version_from, version_of
 
 
+def _seek_and_read(descriptor: int, buffers: list[memoryview], offset: int) -> int:
+    """`os.preadv`, for Windows."""
+    file = io.FileIO(descriptor, closefd=False)
+    file.seek(offset)
+    return file.readinto(buffers[0])
+
+
+_read_at: Any = getattr(os, "preadv", _seek_and_read)
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
 class Source(Protocol):
     """Picklable, thread-safe, and holding nothing open."""
 
@@ -53,7 +64,7 @@ class LocalSource:
 
     has_secrets = False
     is_local = True
-    batch_bytes = 2**20
+    batch_bytes = 2**22
     gap_bytes = 2**13
 
     def __init__(self, path: str) -> None:
@@ -77,16 +88,18 @@ class LocalSource:
         self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview
     ) -> None:
         try:
-            with io.FileIO(self.location) as file:
+            descriptor = os.open(self.location, _READ_ONLY)
+            try:
                 start = 0
                 for offset, size in zip(offsets, sizes, strict=True):
-                    file.seek(offset)
                     end = start + size
                     while start < end:
-                        count = file.readinto(out[start:end])
+                        count = _read_at(descriptor, [out[start:end]], offset)
                         if not count:
                             raise EOFError
-                        start += count
+                        start, offset = start + count, offset + count
+            finally:
+                os.close(descriptor)
         except EOFError:
             raise ReadError(f"{self.location} ends before its data does. Fetch it again.") from None
         except OSError as cause:

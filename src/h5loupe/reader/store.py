@@ -19,7 +19,7 @@ from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import parent
 from h5loupe.reader.read_ahead import ReadAhead
-from h5loupe.reader.samples import SamplePlan, plan_samples
+from h5loupe.reader.samples import SamplePlan, plan_samples, sample_index
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, source_for
 from h5loupe.reader.suggestions import suggest
@@ -171,12 +171,11 @@ class Store:
 
     def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
         """An array, also for one element; None for a null dataspace."""
-        self.source.refresh()
-        is_sample = isinstance(key, int | np.integer) and not isinstance(key, bool)
-        is_sample = is_sample and expect is None and limits.read_bytes is None
-        plan = self._sample_plans.get(path) if is_sample else None
-        if plan and (sample := plan.read(key)) is not None:
+        may_plan = expect is None and limits.read_bytes is None
+        plan = self._sample_plans.get(path) if may_plan else None
+        if plan is not None and (sample := plan.read(key)) is not None:
             return sample
+        self.source.refresh()
 
         def work(visit: Visit) -> np.ndarray | None:
             place = placement_of(visit, path)
@@ -186,7 +185,7 @@ class Store:
             if place.shape is None:
                 return None
             values = read_selection(visit, path, place, selection)
-            if is_sample:
+            if may_plan and sample_index(key, len(place.shape)) is not None:
                 self._plan_samples(visit, path, place)
             return values
 

@@ -56,10 +56,17 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
         drain()
     finally:
         _inside_map.reset(token)
-        started = [helper for helper in helpers if not helper.cancel()]
-    for helper in started:
+        running = [helper for helper in helpers if not helper.cancel()]
+    for helper in running:
         helper.result()
     return [results[position] for position in range(len(work))]
+
+
+def started(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Begin `work` on the pool. The call that is returned gives its result."""
+    future, owner = _pool().submit(contextvars.copy_context().run, work), os.getpid()
+    # The pool may be busy, and a forked child has none of its threads.
+    return lambda: work() if os.getpid() != owner or future.cancel() else future.result()
 
 
 def _checked(function: Callable[[Item], Result], item: Item) -> Result:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from h5loupe.hdf5.messages import Answer
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.paths import join
+from h5loupe.reader.threads import started
 from h5loupe.reader.visit import Visit
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
     aliases: list[NodeInfo] = []
     known: Survey = {}
     batch = _FIRST_BATCH
+    ahead: Callable[[], Survey] | None = None
+
+    def unknown(among: int) -> list[str]:
+        return [path for path in reversed(waiting[-among:]) if path not in known]
+
     while waiting or aliases:
         checkpoint()
         if not waiting:
@@ -42,10 +49,15 @@ def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
                 waiting = [join(alias.path, n) for n in reversed(_listed(store, alias)[1])]
             continue
         if waiting[-1] not in known:
-            found = _survey(store, [p for p in reversed(waiting[-batch:]) if p not in known])
-            store.read_ahead.expect(list(found))
+            found, ahead = ahead() if ahead else {}, None
             known |= found
+            if waiting[-1] not in known:
+                known |= (found := _survey(store, unknown(batch)))
+            store.read_ahead.expect(list(found))
             batch = min(batch * 2, _LARGEST_BATCH)
+            if batch == _LARGEST_BATCH and store.stamp() and (paths := unknown(2 * batch)):
+                # The worker describes these while the caller goes through the others.
+                ahead = started(partial(_survey, store, paths[:batch]))
         info, names = known.pop(waiting.pop())
         if info.kind == "group" and info.identity not in entered:
             if _is_alias(info, start):

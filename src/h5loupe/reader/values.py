@@ -15,6 +15,7 @@ from h5loupe.hdf5.memory import check_fits, too_large
 from h5loupe.hdf5.messages import Answer
 from h5loupe.hdf5.records import Box, ChunkIndex, Placement, Where, chunk_grid
 from h5loupe.reader import codecs
+from h5loupe.reader.buffers import allocate
 from h5loupe.reader.cache import metadata
 from h5loupe.reader.chunked import ChunkedArray
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, read_contiguous
@@ -46,7 +47,7 @@ def read_selection(visit: Visit, path: str, place: Placement, selection: Selecti
     check_fits(path, selection.shape, dtype)
     box, order = ascending(selection.axes)
     try:
-        out = np.empty(tuple(map(len, box)), dtype)
+        out = allocate(tuple(map(len, box)), dtype)
         if out.size and selection.fields:
             _read_fields(visit, path, place, box, selection.fields, out)
         elif out.size:

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -192,12 +192,12 @@ class Visit:
         return now.identity == self.version.identity and now.size >= self.version.size
 
 
-def stamp_of(source: Source, version: Version, being_written: set[object]) -> Version | None:
+def stamp_of(source: Source, version: Version, being_written: Set[object]) -> Version | None:
     trusted = version.settled and not _needs_handle(source, version, being_written)
     return version if trusted else None
 
 
-def _needs_handle(source: Source, version: Version, being_written: set[object]) -> bool:
+def _needs_handle(source: Source, version: Version, being_written: Set[object]) -> bool:
     return isinstance(source, HandleSource) or version.identity in being_written
 
 
