@@ -3,6 +3,7 @@
 import importlib.util
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,12 @@ from tests.browser.lab import Lab, launch_chromium, serve
 _STEPS = 5
 _PAUSE_MS = 600
 _DRAG_SECONDS = 2
+_QUIET_SECONDS = 0.5
+"""Asking the page meanwhile would take a core from whoever is being timed."""
 
 # Notes when a key goes down, when something is painted or downloaded, and what the socket brings.
 _RECORDER = """
-window.log = { key: 0, bytes: 0, ours: [], stackview: [], H5Web: [] };
+window.log = { key: 0, bytes: 0, ours: [], stackview: [], H5Web: [], drawn: [] };
 const painted = (list) => requestAnimationFrame(() => list.push(performance.now()));
 addEventListener("keydown", (event) => (log.key = event.timeStamp), true);
 new MutationObserver((changes) => {
@@ -32,6 +35,11 @@ const draw = CanvasRenderingContext2D.prototype.drawImage;
 CanvasRenderingContext2D.prototype.drawImage = function (...parts) {
   if (this.canvas.isConnected && !this.canvas.closest(".h5loupe")) painted(log.stackview);
   return draw.apply(this, parts);
+};
+const drawElements = WebGL2RenderingContext.prototype.drawElements;
+WebGL2RenderingContext.prototype.drawElements = function (...parts) {
+  painted(log.drawn);
+  return drawElements.apply(this, parts);
 };
 window.WebSocket = class extends WebSocket {
   constructor(...parts) {
@@ -75,7 +83,7 @@ def races(folder: Path) -> Iterator[Race]:
                 job, contenders.pop("ours"), contenders, check=_same_place, rounds=3, **more
             )
 
-        for size, file in (("1024²", "volume.h5"), ("4096²", "frames.h5")):
+        for size, file in (("1024²", "stack.h5"), ("4096²", "frames.h5")):
             yield race(
                 f"Key press to painted frame, {size} float32",
                 *(_step, file, "H5Web", "stackview"),
@@ -86,20 +94,21 @@ def races(folder: Path) -> Iterator[Race]:
             yield race(
                 f"Run the cell to first picture, {size}",
                 *(_first_picture, file, "H5Web"),
-                target="2× H5Web's time to receive it, without the click that it needs",
+                target="2× H5Web, less the wait for the click that it needs",
             )
         yield Race(
             "Run the cell to first picture, 1024², new kernel",
-            partial(_cold_start, browser, server, folder / "volume.h5"),
+            partial(_cold_start, browser, server, folder / "stack.h5"),
             {},
             state="nothing imported, worker cold",
             rounds=2,
         )
-        yield race(
-            "Time per painted frame in a slider drag, 1024²",
-            *(_drag, "volume.h5"),
-            target="at most 67 (15 frames a second)",
-        )
+        for name in ("stack", "volume"):
+            yield race(
+                f"Time per painted frame in a slider drag through `{name}`, 1024²",
+                *(_drag, f"{name}.h5"),
+                target="at most 67 (15 frames a second)",
+            )
         yield race(
             "Browse the 50,000 children of wide", _browse, "wide.h5", "H5Web", target="30× H5Web"
         )
@@ -137,7 +146,11 @@ def _open(lab: Lab, name: str, code: str) -> tuple[Any, float]:
     cell = lab.run(code)
     if name == "H5Web":
         start, idle = _click_in_h5web(lab, cell, "data", start)
-    return cell, _next_frame(lab, name, start) - start + idle
+    time.sleep(_QUIET_SECONDS)
+    shown = _next_frame(lab, name, start)
+    if name == "H5Web":
+        shown = _next_frame(lab, "drawn", shown)
+    return cell, shown - start + idle
 
 
 def _click_in_h5web(lab: Lab, cell: Any, item: str, start: float) -> tuple[float, float]:
@@ -184,6 +197,7 @@ def _step(lab: Lab, name: str, code: str) -> Timed:
         lab.page.wait_for_timeout(_PAUSE_MS)
         lab.page.evaluate("new Promise(requestIdleCallback).then(() => log.bytes = 0)")
         lab.page.keyboard.press("ArrowUp" if name == "H5Web" else "ArrowRight")
+        time.sleep(_QUIET_SECONDS)
         pressed = lab.page.evaluate("log.key") / 1000
         times.append(_next_frame(lab, name, pressed) - pressed)
         sizes.append(lab.page.evaluate("log.bytes"))

@@ -153,3 +153,16 @@ def test_a_question_that_fails_is_still_answered(served, errors):
     tell("ask", "a", gesture={"type": "hover"})
     assert sent == [{"kind": "answer", "viewer": "a", "request": 1, "header": None}]
     assert len(errors) == 1
+
+
+def test_a_preloaded_frame_is_named_only_if_the_source_gives_that_frame(scheduler, served):
+    source, feed, tell, _ = served
+    tell("pull", "a")
+    guess, other, sent = Frame({}, [b"guess"]), Frame({}, [b"guess"]), []
+    feed.send = lambda message, buffers: sent.append((message.get("preloaded"), list(buffers)))
+    feed.preload(guess, feed.viewports[0])
+    for frame in (other, guess):
+        source.frame = lambda viewport, draft, frame=frame: frame
+        feed.refresh()
+        assert scheduler.wait(PATIENCE)
+    assert sent == [(None, [b"guess"]), (None, [b"guess"]), (1, [])]

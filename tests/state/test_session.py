@@ -39,8 +39,9 @@ def attach(session):
     feed, labels = session.stage.feed, []
 
     def paint(message, buffers):
-        labels.append(message["header"]["label"])
-        feed.receive({"kind": "painted", "viewer": "a"})
+        if message["kind"] == "frame":
+            labels.append(message["header"]["label"])
+            feed.receive({"kind": "painted", "viewer": "a"})
 
     feed.send = paint
     viewport = {"width": 400, "height": 300, "ratio": 1, "dark": False, "place": {}}

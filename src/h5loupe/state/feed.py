@@ -1,9 +1,10 @@
 """Serves frames to every browser view of one pane. `static/shared.js` is the other end."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
@@ -17,9 +18,14 @@ _REST_SECONDS = 0.18
 """How long after a step the final frame is made."""
 _ACK_SECONDS = 0.25
 """Acknowledgements can get lost."""
+_ACK_EVERY_FRAMES = 6
+_ACK_EVERY_BYTES = 1_000_000
+"""Not every frame: each message to the kernel makes JupyterLab redraw its status twice."""
 _PATIENCE_SECONDS = 0.5
 """A superseded draft may take this long to finish, so that a drag keeps painting."""
 _LARGEST_SIDE = 8192
+_LARGEST_PRELOAD = 480_000
+"""So that a step which sends its own frame and the next stays under a megabyte."""
 
 
 class Source(Protocol):
@@ -39,13 +45,17 @@ class Source(Protocol):
 class _Viewer:
     viewport: Viewport
     request: int = 0
+    unconfirmed: list[int] = field(default_factory=list)
+    """The sizes of the frames sent since an acknowledgement was last asked for."""
     unpainted_since: float | None = None
+    preloaded: tuple[int, Sequence[bytes | memoryview]] | None = None
+    """The number and the buffers of the frame that it was sent in advance."""
     held_back: bool = False
     """A frame waits for that acknowledgement."""
 
 
 class Feed:
-    """Each viewer has at most one frame being made, one waiting and one on its way.
+    """Each viewer has at most one frame being made, one waiting and a few on their way.
 
     A viewer says once what it needs and then gets a frame after every `refresh`, which saves
     a round trip on each step.
@@ -58,6 +68,7 @@ class Feed:
         self._label = label
         self._viewers: dict[str, _Viewer] = {}
         self._sent = threading.Event()
+        self._preloads = itertools.count(1)
         self._frames = scheduler.lane("frames")
         self._answers = scheduler.lane("answers")
 
@@ -71,7 +82,7 @@ class Feed:
 
     @property
     def caught_up(self) -> bool:
-        """Whether a viewer has painted all that it was sent, and nothing more is being made."""
+        """Whether a viewer owes no acknowledgement, and nothing more is being made."""
         viewers = list(self._viewers.values())
         return not self.painting and any(not v.unpainted_since for v in viewers)
 
@@ -86,6 +97,14 @@ class Feed:
         """Give the frame of the last `refresh` a head start over other messages."""
         if self._viewers:
             self._sent.wait(seconds)
+
+    def preload(self, frame: Frame, viewport: Viewport) -> None:
+        """Send the bulk of a likely frame now. It is painted only if the source does give it."""
+        for name, viewer in list(self._viewers.items()):
+            if viewer.viewport == viewport and 0 < _size(frame) <= _LARGEST_PRELOAD:
+                number = next(self._preloads)
+                self.send({"kind": "preload", "viewer": name, "number": number}, frame.buffers)
+                viewer.preloaded = number, frame.buffers
 
     def cancel(self) -> None:
         """Drop the frames and answers that are not yet sent."""
@@ -146,9 +165,15 @@ class Feed:
         if (frame := self._source.frame(viewer.viewport, draft)) is None:
             return
         checkpoint()
-        viewer.unpainted_since = time.monotonic()
+        sizes = viewer.unconfirmed
+        sizes.append(_size(frame))
+        if confirm := len(sizes) >= _ACK_EVERY_FRAMES or sum(sizes) >= _ACK_EVERY_BYTES:
+            viewer.unconfirmed, viewer.unpainted_since = [], time.monotonic()
         message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
-        self.send(message, frame.buffers)
+        if (preloaded := viewer.preloaded) and preloaded[1] is frame.buffers:
+            self.send({**message, "confirm": confirm, "preloaded": preloaded[0]}, ())
+        else:
+            self.send({**message, "confirm": confirm}, frame.buffers)
         self._sent.set()
         if frame.draft:
             self._schedule(name, False, False, delay=_REST_SECONDS * moving, yields=True)
@@ -160,6 +185,10 @@ class Feed:
             frame = self._source.answer(message["gesture"], _viewport(message))
         finally:
             self.send({**reply, "header": frame and frame.header}, frame.buffers if frame else ())
+
+
+def _size(frame: Frame) -> int:
+    return sum(map(len, frame.buffers))
 
 
 def _viewport(message: Mapping[str, Any]) -> Viewport:

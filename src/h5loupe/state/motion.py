@@ -1,5 +1,6 @@
 """Moving along a slider: steps, playback, and a guess at where the user goes next."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _FRAME_SECONDS = 1 / 20
 _PAGE_SECONDS = 0.8
 _POLL_SECONDS = 0.01
+_DRAG_SECONDS = 0.25
 _UNSEEN_SECONDS = 30
 """Playback ends when no browser has painted for this long."""
 
@@ -25,6 +27,7 @@ class Motion:
         self.painted: ViewState | None = None
         """The state of the latest frame. Playback skips none."""
         self._active = ""
+        self._slid_at = (-math.inf, -math.inf)
         self._repeat: Callable[[], Change | Task | None] | None = None
 
     def slide(self, name: str, value: int) -> Change | Task | None:
@@ -32,7 +35,9 @@ class Motion:
         if not (slider := self._slider(name)):
             return None
         distance = value - slider.value
-        self._active, self._repeat = name, lambda: self._moved(name, distance)
+        self._active, self._slid_at = name, (self._slid_at[1], time.monotonic())
+        # A drag jumps by another distance each time, so a frame made ahead would be wasted.
+        self._repeat = None if self.is_dragged else lambda: self._moved(name, distance)
         return self._moved(name, distance)
 
     def turn(self, name: str, pages: int) -> Change | Task | None:
@@ -46,7 +51,13 @@ class Motion:
 
     def halt(self) -> None:
         """The last move is no guide to the next."""
-        self._repeat = None
+        self._repeat, self._slid_at = None, (-math.inf, -math.inf)
+
+    @property
+    def is_dragged(self) -> bool:
+        """Whether the user has just moved a slider twice in quick succession."""
+        is_quick = time.monotonic() - self._slid_at[0] < _DRAG_SECONDS
+        return is_quick and not self._session.screen.playing
 
     def likely_next(self) -> Callable[[], Showing | None] | None:
         """If the user is on the move, a way to work out what the same move again would show."""

@@ -18,8 +18,10 @@ from h5loupe.state.views.base import View
 if TYPE_CHECKING:
     from h5loupe.state.session import Session
 
-_TRANSIT_SECONDS = 0.025
+_TRANSIT_SECONDS = 0.06
 """Prefetching waits this long, since the server and the browser need the cores for a frame."""
+_DRAG_DETAIL = 0.6
+"""Moving a frame to the browser costs more than making it. Full detail follows at rest."""
 _NEAR = 0.1
 """A frame that misses the viewport's size by this share will do as a draft."""
 
@@ -76,12 +78,16 @@ class Stage:
             return None
         view, showing = current
         Stage._latest_viewport = replace(viewport, place={})
-        frame = self._reporting(
-            showing,
-            lambda: (
-                self._made_ahead(showing, viewport, draft) or view.frame(showing, viewport, draft)
-            ),
-        )
+
+        def make() -> Frame:
+            if ahead := self._made_ahead(showing, viewport, draft):
+                return ahead
+            if draft and self._session.motion.is_dragged:
+                coarse = replace(viewport, ratio=viewport.ratio * _DRAG_DETAIL)
+                return replace(view.frame(showing, coarse, True), draft=True)
+            return view.frame(showing, viewport, draft)
+
+        frame = self._reporting(showing, make)
         if draft and (guess := self._session.motion.likely_next()):
             self._prefetching.submit(
                 lambda: self._prefetch(view, guess, viewport), 0, delay=_TRANSIT_SECONDS
@@ -147,7 +153,9 @@ class Stage:
         # If the user does get there, the frame is made again and its error shown.
         with suppress(Exception):
             if showing := guess():
-                self._make_ahead(view, showing, size)
+                frame = self._make_ahead(view, showing, size)
+                if self._ahead:  # Otherwise it is already on its way.
+                    self.feed.preload(frame, size)
 
 
 def label_of(showing: Showing) -> str:

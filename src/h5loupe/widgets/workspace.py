@@ -1,5 +1,8 @@
 """The right-hand side of the explorer: the picture, with its controls above and below."""
 
+import math
+import time
+
 import ipywidgets as widgets
 
 from h5loupe.render.text import printable, shorten
@@ -14,6 +17,7 @@ from h5loupe.widgets.notices import Notices
 from h5loupe.widgets.table import Table
 
 _PANES = {"canvas": Canvas, "table": Table}
+_DRAG_INTERVAL_SECONDS = 0.25
 
 
 class Workspace:
@@ -23,6 +27,8 @@ class Workspace:
         self._panes: dict[str, widgets.Widget] = {}
         self._notices = Notices(kit, session)
         self._unfolded = False
+        self._shown_at = -math.inf
+        self._later = session.scheduler.lane("controls")
         self._more = kit.button("More", self._fold, "h5-more")
         self._tabs = kit.make(widgets.ToggleButtons, "h5-tabs", **_tabs(session.screen))
         self._slice = kit.labelled(
@@ -43,6 +49,12 @@ class Workspace:
         self.box = kit.make(widgets.Box, "h5-main", children=self._updated(session.screen))
 
     def show(self, screen: Screen) -> None:
+        # In a drag, the browser's time goes to the picture, and the controls follow less often.
+        early = self._shown_at + _DRAG_INTERVAL_SECONDS - time.monotonic()
+        if early > 0 and self._session.motion.is_dragged and not self._session.scheduler.waiters:
+            self._later.submit(self._session.publish, "show", delay=early)
+            return
+        self._shown_at = time.monotonic()
         self._kit.write(self.box, children=self._updated(screen))
 
     def _updated(self, screen: Screen) -> tuple[widgets.Widget, ...]:

@@ -12,32 +12,43 @@ const THEME = {
 };
 const MISSING_COLOUR = "#e08a1e";
 
-/** Give each shape the pixels or the points that it refers to, so that painting need not wait. */
-async function load(shapes, buffers) {
+/**
+ * Give each shape the pixels or the points that it refers to, so that painting need not wait.
+ * `surfaces` keeps drawing surfaces for the next frame: new ones would keep the collector busy.
+ */
+async function load(shapes, buffers, surfaces) {
   const bytes = ({ buffer }) => {
     const view = buffers[buffer];
     return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
   };
   const loading = shapes.map(async (shape) => {
-    if (shape.shapes) await load(shape.shapes, buffers);
+    if (shape.shapes) await load(shape.shapes, buffers, surfaces);
     // A copy, because a Float32Array must start at a multiple of four bytes.
     if (shape.points) shape.points = new Float32Array(bytes(shape.points).slice().buffer);
     if (shape.data) shape.image = await createImageBitmap(new Blob([bytes(shape.data)]));
     if (shape.indices) {
-      shape.image = lookUp(bytes(shape.indices), bytes(shape.palette), ...shape.indices.shape);
+      const { image, pen } = surfaceFor(shape.indices, surfaces);
+      lookUp(bytes(shape.indices), bytes(shape.palette), image);
+      pen.putImageData(image, 0, 0);
+      shape.image = pen.canvas;
     }
   });
   await Promise.all(loading);
 }
 
-function lookUp(indices, palette, height, width) {
+function surfaceFor({ buffer, shape: [height, width] }, surfaces) {
+  const last = surfaces[buffer]?.image;
+  if (last?.width !== width || last?.height !== height) {
+    const pen = new OffscreenCanvas(width, height).getContext("2d");
+    surfaces[buffer] = { image: new ImageData(width, height), pen };
+  }
+  return surfaces[buffer];
+}
+
+function lookUp(indices, palette, image) {
   const colours = new Uint32Array(palette.slice().buffer);
-  const image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
   for (let i = 0; i < indices.length; i++) pixels[i] = colours[indices[i]];
-  const surface = new OffscreenCanvas(width, height);
-  surface.getContext("2d").putImageData(image, 0, 0);
-  return surface;
 }
 
 /**
@@ -50,8 +61,12 @@ function paintShapes(canvas, shapes, shiftOf) {
   const pen = canvas.getContext("2d");
   const style = getComputedStyle(canvas);
   const ratio = window.devicePixelRatio;
+  const { fontFamily } = style;
+  const theme = {};
   const colour = (name) =>
-    name in THEME ? style.getPropertyValue(THEME[name]).trim() || MISSING_COLOUR : name;
+    name in THEME
+      ? (theme[name] ??= style.getPropertyValue(THEME[name]).trim() || MISSING_COLOUR)
+      : name;
   const snap = (length) => Math.round(length * ratio) / ratio;
 
   function moved([x, y, width, height], [sx, dx, sy, dy]) {
@@ -116,7 +131,7 @@ function paintShapes(canvas, shapes, shiftOf) {
       }
     },
     Text(shape) {
-      pen.font = `${shape.bold ? 600 : 400} ${shape.size}px ${style.fontFamily}`;
+      pen.font = `${shape.bold ? 600 : 400} ${shape.size}px ${fontFamily}`;
       pen.fillStyle = colour(shape.colour);
       pen.textAlign = shape.align;
       pen.textBaseline = "middle";

@@ -7,6 +7,7 @@ function render({ model, el }) {
   const tooltip = element("div");
   const mark = element("div", "h5loupe-mark");
   const windows = new Windows();
+  const surfaces = [];
   let scene = { shapes: [], regions: [] };
   let pointer = null;
 
@@ -39,7 +40,7 @@ function render({ model, el }) {
   async function paint(header, buffers) {
     // Every view of the model is handed the same header.
     const next = structuredClone(header);
-    await load(next.shapes, buffers);
+    await load(next.shapes, buffers, surfaces);
     scene = next;
     windows.settle(scene.regions);
     repaint();

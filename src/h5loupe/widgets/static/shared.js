@@ -47,6 +47,7 @@ function connect(model, el, paint) {
   let pulled = 0;
   let measured = "";
   let newest = null;
+  let preloaded = {};
   let painting = Promise.resolve();
 
   const measure = () => ({
@@ -74,12 +75,17 @@ function connect(model, el, paint) {
   function receive(message, buffers) {
     if (message.kind === "roll call" && message.except !== viewer && pulled) pull();
     if (message.viewer !== viewer) return;
+    if (message.kind === "preload") preloaded = { number: message.number, buffers };
+    if (message.preloaded) {
+      if (message.preloaded !== preloaded.number) return pull();
+      buffers = preloaded.buffers;
+    }
     if (message.kind === "frame") {
       newest = message;
       painting = painting
         .then(() => message === newest && paint(message.header, buffers, message.request === pulled))
         .catch((error) => console.error("h5loupe:", error))
-        .then(() => model.send({ kind: "painted", viewer }));
+        .then(() => message.confirm && model.send({ kind: "painted", viewer }));
     }
     for (const queue of questions.values()) {
       if (message.kind === "answer" && queue.request === message.request) {
