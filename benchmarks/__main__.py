@@ -24,16 +24,17 @@ PATIENCE_SECONDS = 6
 """A contender gets no further rounds once it has used this much."""
 
 
-def run_once(contender: Callable[[], Any]) -> Timed:
+def run_once(race: Race, contender: Callable[[], Any]) -> Timed:
     cache.decoded_chunks.drop()
-    cache.metadata.drop()
+    if not race.keeps_metadata:
+        cache.metadata.drop()
     gc.collect()
     started = time.perf_counter()
     result = contender()
     return result if isinstance(result, Timed) else Timed(time.perf_counter() - started, result)
 
 
-def first_run(contender: Callable[[], Any]) -> tuple[Timed, int]:
+def first_run(race: Race, contender: Callable[[], Any]) -> tuple[Timed, int]:
     """An untimed run that warms imports and the page cache, with the memory it added at most."""
     process, done = psutil.Process(), threading.Event()
     gc.collect()
@@ -46,7 +47,7 @@ def first_run(contender: Callable[[], Any]) -> tuple[Timed, int]:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        outcome = run_once(contender)
+        outcome = run_once(race, contender)
     finally:
         done.set()
         watcher.join()
@@ -58,7 +59,7 @@ def run(race: Race) -> str:
     results, peaks, missing = {}, {}, []
     for name, contender in list(contenders.items()):
         try:
-            outcome, peaks[name] = first_run(contender)
+            outcome, peaks[name] = first_run(race, contender)
         except ImportError:
             missing.append(f"{name} missing")
             del contenders[name]
@@ -75,7 +76,7 @@ def run(race: Race) -> str:
     for _ in range(race.rounds):
         for name, contender in contenders.items():
             if sum(times[name]) < PATIENCE_SECONDS:
-                times[name].append(run_once(contender).seconds)
+                times[name].append(run_once(race, contender).seconds)
     median = {name: statistics.median(seconds) for name, seconds in times.items()}
     ours, limit = median.pop("h5loupe"), median.pop("limit", None)
     peers = [f"{name} {ms(t)} (**{t / ours:.3g}×**)" for name, t in median.items()] + missing

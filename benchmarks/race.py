@@ -26,7 +26,9 @@ class Race:
     """The least work that any implementation must do."""
     remark: Callable[[Mapping[str, Any]], str] | None = None
     """Further figures, from the results by contender. Ours is under "h5loupe"."""
-    rounds: int = field(default=5, kw_only=True)
+    keeps_metadata: bool = field(default=False, kw_only=True)
+    """For jobs on a file that each contender has opened beforehand."""
+    rounds: int = field(default=9, kw_only=True)
 
 
 @dataclass(frozen=True)

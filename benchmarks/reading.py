@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from operator import itemgetter
 from pathlib import Path
 
 import h5py
@@ -21,17 +22,15 @@ def ours(path, key=...):
 
 def with_h5py(path, key=...):
     with h5py.File(path) as f:
-        return f["data"][key]
+        values = f["data"][key]
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
-def with_hidefix(path, key=slice(None)):
+def with_hidefix(path):
     import hidefix
 
     dataset = hidefix.Index(str(path)).dataset("data")
-    whole = [slice(0, int(length)) for length in dataset.shape()]
-    return (
-        dataset[tuple(whole)] if key == slice(None) else dataset[(slice(key, key + 1), *whole[1:])]
-    )
+    return dataset[tuple(slice(0, int(length)) for length in dataset.shape())]
 
 
 def inflating_alone(path):
@@ -68,8 +67,7 @@ def stepping(open_file, path):
     return [data[frame] for frame in range(32)]
 
 
-def picking(open_file, path):
-    data = open_file(path)["data"]
+def picking(data):
     picks = np.random.default_rng(0).integers(len(data), size=1000).tolist()
     return [data[pick].flat[-1] for pick in picks]
 
@@ -101,19 +99,28 @@ def visit(path):
     return found
 
 
+def already_open(job, path, work, target):
+    # h5py gets no chunk cache either, or it would only repeat its last answer.
+    mine, theirs = h5loupe.open(path)["data"], h5py.File(path, rdcc_nbytes=0)["data"]
+    peers = {"h5py": partial(work, theirs)}
+    state = "file open, chunk cache empty"
+    return Race(job, partial(work, mine), peers, target, state, keeps_metadata=True, rounds=15)
+
+
 def races(folder: Path) -> Iterator[Race]:
-    def reading(job, name, target, key=slice(None), hidefix=False, limit=False):
+    def reading(job, name, target, is_gzip=False):
         path = folder / f"{name}.h5"
-        peers = {"h5py": partial(with_h5py, path, key)}
-        if hidefix:
-            peers["hidefix"] = partial(with_hidefix, path, key)
-        floor = inflating_alone(path) if limit else None
-        return Race(job, partial(ours, path, key), peers, target, check=same_values, limit=floor)
+        peers = {"h5py": partial(with_h5py, path)}
+        if is_gzip:
+            peers["hidefix"] = partial(with_hidefix, path)
+        floor = inflating_alone(path) if is_gzip else None
+        return Race(job, partial(ours, path), peers, target, check=same_values, limit=floor)
 
     for name in ("detector_gzip", "volume", "photos"):
         goal = "4× h5py, 1× hidefix, within 1.25× of inflating alone"
-        yield reading(f"Read all of `{name}`", name, goal, hidefix=True, limit=True)
-    yield reading("One frame of `detector_gzip`", "detector_gzip", "3× h5py", 5, hidefix=True)
+        yield reading(f"Read all of `{name}`", name, goal, is_gzip=True)
+    path = folder / "detector_gzip.h5"
+    yield already_open("One frame of `detector_gzip`", path, itemgetter(5), "3×")
     path = folder / "volume.h5"
     yield Race(
         "32 successive frames of `volume`",
@@ -127,15 +134,13 @@ def races(folder: Path) -> Iterator[Race]:
     for codec in ("bitshuffle", "zstd", "blosc", "lzf"):
         yield reading(f"Read all of `detector_{codec}`", f"detector_{codec}", "1.5×")
     yield reading("Read all of `frames` (contiguous)", "frames", "1×")
-    yield reading("One frame of `frames`", "frames", "1×", 2)
+    yield already_open("One frame of `frames`", folder / "frames.h5", itemgetter(2), "1×")
     for layout, path in {
         "contiguous, 602 kB each": folder / "batch.h5",
         "per-sample chunks, 49 kB each": written(folder, per_sample_chunks),
         "per-sample gzip chunks": written(folder, per_sample_gzip),
     }.items():
-        peers = {"h5py": partial(picking, h5py.File, path)}
-        job = f"1,000 random images, {layout}"
-        yield Race(job, partial(picking, h5loupe.open, path), peers, "1×")
+        yield already_open(f"1,000 random images, {layout}", path, picking, "1×")
     path = folder / "wide.h5"
     yield Race(
         "Walk all of `wide` with shapes and types",
