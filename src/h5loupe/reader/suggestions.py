@@ -15,6 +15,5 @@ def suggest(name: str, known: Collection[str], prefix: str = "") -> str:
     if not known:
         return ""
     listed = ", ".join(repr(prefix + each) for each in list(known)[:_LISTED])
-    return (
-        f" There {'is' if len(known) == 1 else 'are'} {listed}{', ...' * (len(known) > _LISTED)}."
-    )
+    more = " and more" * (len(known) > _LISTED)
+    return f" There {'is' if len(known) == 1 else 'are'} {listed}{more}."

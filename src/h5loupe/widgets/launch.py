@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from h5loupe.errors import ArgumentError
+from h5loupe.errors import ArgumentError, Error
 from h5loupe.hdf5.client import start_worker
 
 if TYPE_CHECKING:
@@ -50,4 +50,9 @@ def explore(
         "encoding": encoding,
         "storage_options": storage_options,
     }
-    return Explorer(Session(target, path, selection, view, **options), height)
+    try:
+        session = Session(target, path, selection, view, **options)
+    except Error as error:
+        # A dozen of our frames would push the message off the screen.
+        raise error.with_traceback(None) from error.__cause__
+    return Explorer(session, height)
