@@ -71,11 +71,15 @@ def test_a_chunk_of_the_wrong_length_is_named(tmp_path, length, change):
 
 
 CODECS = {
+    "none": {},
     "shuffle": {"shuffle": True},
     "gzip": {"compression": "gzip", "shuffle": True, "fletcher32": True},
     "lzf": {"compression": "lzf"},
     "szip": {"compression": "szip"},
     "scaleoffset": {"scaleoffset": 0, "compression": "gzip"},
+    "scaleoffset, shuffled": {"scaleoffset": 0, "shuffle": True, "compression": "gzip"},
+    "scaleoffset in lz4": {"scaleoffset": 0, **hdf5plugin.LZ4()},
+    "scaleoffset in blosc": {"scaleoffset": 0, **hdf5plugin.Blosc()},
     "lz4": hdf5plugin.LZ4(),
     "zstd": hdf5plugin.Zstd(),
     "blosc": hdf5plugin.Blosc(),
@@ -100,6 +104,72 @@ def test_a_short_chunk_is_named_when_libhdf5_reads_it(tmp_path, codec):
     with pytest.raises(h5loupe.Error, match=r"chunk at \(1024,\)"):
         dataset[1000:2048]
     assert dataset[:1024].tolist() == values.tolist()
+
+
+def _cut_second_chunk(dataset, by):
+    dataset.file.flush()
+    skipped, stored = dataset.id.read_direct_chunk((0,))
+    dataset.id.write_direct_chunk(dataset.chunks, stored[:-by], skipped)
+
+
+def _assert_only_the_second_chunk_fails(path):
+    dataset = h5loupe.open(path)["x"]
+    with pytest.raises(h5loupe.Error, match=r"chunk at \(64,\)"):
+        dataset[:128]
+    return dataset[:64]
+
+
+def test_a_zstd_stream_that_is_cut_is_named_when_libhdf5_reads_it(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", (10**8,), "i4", chunks=(64,), **hdf5plugin.Zstd())
+        x[:64] = range(64)
+        _cut_second_chunk(x, by=9)
+    assert _assert_only_the_second_chunk_fails(tmp_path / "file.h5").tolist() == list(range(64))
+
+
+@pytest.mark.parametrize(
+    ("kind", "address_bytes"),
+    [("text", 4), ("text", 8), ("object", 8), ("region", 8), ("record", 4), ("record", 8)],
+)
+def test_a_short_chunk_of_pointers_is_named(tmp_path, kind, address_bytes):
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_sizes(address_bytes, 8)
+    with h5py.File(h5py.h5f.create(bytes(tmp_path / "file.h5"), fcpl=creation)) as f:
+        f["y"], text = [1, 2], h5py.string_dtype()
+        record = [("n", "u1"), ("words", text, 2), ("to", h5py.ref_dtype)]
+        dtype, value = {
+            "text": (text, "a"),
+            "object": (h5py.ref_dtype, f["y"].ref),
+            "region": (h5py.regionref_dtype, f["y"].regionref[:1]),
+            "record": (record, (1, ["a", "b"], f["y"].ref)),
+        }[kind]
+        x = f.create_dataset("x", (128,), dtype, chunks=(64,))
+        x[:64] = np.array([value] * 64, dtype)
+        _cut_second_chunk(x, by=1)
+    assert len(_assert_only_the_second_chunk_fails(tmp_path / "file.h5")) == 64
+
+
+@pytest.mark.parametrize("kind", ["number", "record", "full precision"])
+def test_a_short_nbit_chunk_is_named(tmp_path, kind):
+    stored, dtype = h5py.h5t.STD_U16LE.copy(), np.dtype("u2")
+    stored.set_precision(16 if kind == "full precision" else 11)
+    if kind == "record":
+        number, stored = stored, h5py.h5t.create(h5py.h5t.COMPOUND, 11)
+        stored.insert(b"a", 0, number)
+        stored.insert(b"b", 2, h5py.h5t.array_create(number, (3,)))
+        stored.insert(b"c", 8, h5py.h5t.py_create("S3"))
+        dtype = np.dtype([("a", "u2"), ("b", "u2", 3), ("c", "S3")])
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_chunk((64,))
+    creation.set_filter(h5py.h5z.FILTER_NBIT)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = h5py.Dataset(
+            h5py.h5d.create(f.id, b"x", stored, h5py.h5s.create_simple((128,)), creation)
+        )
+        x[:64] = np.arange(64).astype(dtype)
+        _cut_second_chunk(x, by=2)
+    first = _assert_only_the_second_chunk_fails(tmp_path / "file.h5")
+    assert (first["a"] if kind == "record" else first).tolist() == list(range(64))
 
 
 @pytest.mark.parametrize("libver", ["earliest", "latest"])

@@ -92,6 +92,9 @@ H5Pset_relax_file_integrity_checks = _unwrapped(
     "H5Pset_relax_file_integrity_checks", c_int, _hid, c_uint64
 )
 H5Dget_chunk_index_type = _unwrapped("H5Dget_chunk_index_type", c_int, _hid, c_void_p)
+H5Dread_chunk2 = _unwrapped(
+    "H5Dread_chunk2", c_int, _hid, _hid, c_void_p, c_void_p, c_void_p, c_void_p
+)
 H5Pget_chunk_opts = _unwrapped("H5Pget_chunk_opts", c_int, _hid, c_void_p)
 H5Rget_attr_name = _unwrapped("H5Rget_attr_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
 H5Rget_file_name = _unwrapped("H5Rget_file_name", c_ssize_t, c_void_p, c_void_p, c_size_t)

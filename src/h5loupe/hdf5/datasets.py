@@ -111,7 +111,7 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
     creation = found.id.get_create_plist()
     filters = _filters(session, creation)
     chunks = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else None
-    if chunks and filters:
+    if chunks:
         stored = describe_type(found.id.get_type(), session.target.encoding)
         refuse_short_chunks(found.id, stored, chunks, filters, box)
     try:
