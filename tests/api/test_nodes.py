@@ -125,6 +125,15 @@ def test_an_unknown_path_suggests_near_names(path):
         file["train/images/x"]
 
 
+def test_a_long_unknown_path_is_explained_in_few_looks(path, monkeypatch):
+    file, looks = h5loupe.open(path), []
+    describe_many = file.store.describe_many
+    monkeypatch.setattr(file.store, "describe_many", lambda p: looks.append(p) or describe_many(p))
+    with pytest.raises(KeyError, match="Did you mean '/train/images'"):
+        file["train/imgs" + "/more" * 1000]
+    assert len(looks) < 15
+
+
 def test_a_missing_file_and_a_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent\.h5 does not exist"):
         h5loupe.open(tmp_path / "absent.h5")

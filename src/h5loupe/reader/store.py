@@ -1,5 +1,6 @@
 """An opened file: every question about it, answered from its present state."""
 
+import bisect
 import codecs
 import copy
 import os
@@ -17,7 +18,6 @@ from h5loupe.hdf5.records import NodeInfo, Placement, Storage, Target, chunk_gri
 from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
-from h5loupe.reader.paths import parent
 from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.samples import SamplePlan, plan_samples, sample_index
 from h5loupe.reader.selection import select
@@ -292,16 +292,20 @@ class Store:
 
     def _explain_unknown(self, path: str) -> str:
         """Name the first part of `path` that is missing, and what is there in its place."""
-        missing = path
-        while (group := self.describe_many([parent(missing)])[0]).kind == "broken":
-            if group.path == "/":
-                break
-            missing = group.path
+        parts = path.split("/")[1:]
+
+        def ancestor(depth: int) -> NodeInfo:
+            return self.describe_many(["/" + "/".join(parts[:depth])])[0]
+
+        # By bisection, because each look at a deep path goes all the way down from the root.
+        depths = range(1, len(parts))
+        depth = bisect.bisect(depths, False, key=lambda n: ancestor(n).kind == "broken")
+        group = ancestor(depth)
         problem = f"{self.name} has no object {path!r}."
         if group.kind != "group":
             return f"{problem} {group.path} is a {group.kind}, not a group."
         known = self.names(group.path, _NAMES_COMPARED)
-        return problem + suggest(missing.rpartition("/")[2], known, group.path.rstrip("/") + "/")
+        return problem + suggest(parts[depth], known, group.path.rstrip("/") + "/")
 
 
 def _attribute_values(visit: Visit, paths: Sequence[str]) -> list[Any]:
