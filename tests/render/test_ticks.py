@@ -40,3 +40,9 @@ def test_indices_get_whole_ticks():
 def test_times_are_distinct_at_any_zoom(seconds):
     ticks = Ruler(0, seconds, epoch=np.datetime64("2020-02-03T04:05:06")).ticks(8)
     assert len(set(ticks.labels)) == len(ticks.labels) >= 2
+
+
+@pytest.mark.parametrize(("low", "width"), [(1e9, 1e-4), (-1e9, 1e-5), (1, 1e-13), (1.7e18, 1e5)])
+def test_labels_stay_short_in_the_last_digits_of_a_float(low, width):
+    labels = Ruler(low, low + width).ticks(6).labels
+    assert len(labels) > 3 and max(map(len, labels)) < 12

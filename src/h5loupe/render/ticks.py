@@ -64,10 +64,12 @@ def _number_ticks(low: float, high: float, count: int, scale: Scale, whole: bool
         spread = _spread_values(low, high, count, scale)
         if len(spread) >= 3:
             return Ticks(tuple(spread), tuple(_compact(value) for value in spread))
-    if not 1e-300 < high - low < 1e307 or high - low < 1e-12 * max(-low, high):
+    if not 1e-300 < high - low < 1e307:
         # Too wide or too narrow for matplotlib's arithmetic.
         ends = tuple(sorted({low, high}))
         return Ticks(ends, tuple(_compact(value, 17 if low < high else 7) for value in ends))
+    if high - low < 1e-12 * max(-low, high):
+        return _ticks_from_origin(low, high, count)
     if whole and math.floor(high) - math.ceil(low) < 1:
         return _labelled(np.arange(math.ceil(low), math.floor(high) + 1.0), 1)
     from matplotlib.ticker import MaxNLocator
@@ -79,6 +81,20 @@ def _number_ticks(low: float, high: float, count: int, scale: Scale, whole: bool
     if whole:
         values, step = values[values == np.round(values)], max(step, 1)
     return _labelled(values, step)
+
+
+def _ticks_from_origin(low: float, high: float, count: int) -> Ticks:
+    """For a range in the last few digits of a float: distances from a round number near it."""
+    origin = round(low, -math.ceil(math.log10(high - low)))
+    near = _number_ticks(low - origin, high - origin, count, LINEAR, False)
+    # So few floats lie here that each label must say where its tick really falls.
+    values = sorted({origin + distance for distance in near.values})
+    if math.ulp(origin) > (high - low) / 1000:
+        values = values if len(values) > 1 else [low, high]
+        labels = tuple(_compact(value - origin, 3) for value in values)
+    else:
+        labels = near.labels
+    return Ticks(tuple(values), labels, f"{'−' if origin < 0 else '+'} {_compact(abs(origin), 17)}")
 
 
 def _labelled(values: NDArray[np.float64], step: float) -> Ticks:
