@@ -199,3 +199,8 @@ def test_dask_arrays_are_computed_on_the_cluster(tmp_path, flawed):
     finite = images[np.isfinite(images)].astype("f8")
     np.testing.assert_allclose([found.mean, found.std], [finite.mean(), finite.std()], rtol=1e-12)
     assert kinds(audited) == expected
+
+
+def test_a_named_layout_is_not_forced_on_a_set_that_is_stored_otherwise():
+    planar = IMAGES[5:7].transpose(0, 3, 1, 2)
+    assert kinds(h5loupe.audit(planar, against=IMAGES, layout="NCHW")) == {0: ["leak"], 1: ["leak"]}

@@ -39,6 +39,7 @@ def blank(shape):
         ((20, 64, 64, 13), "NHWC", True),
         ((20, 8, 64, 64), "NCHW", True),
         ((20, 2, 60, 80), "NCHW", True),
+        ((6, 3, 8, 64, 64), "NCNHW", True),
         ((100, 28, 28), "NHW", True),
         ((4, 28, 28), "NHW", True),
         ((9, 256, 256), "NHW", True),
@@ -130,6 +131,34 @@ def test_rows_are_a_grid_only_with_support(opened):
     assert guessed(photos(1, 300, 400, 1)[0, ..., 0]) == ("HW", False)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: rng.normal(size=(12, 1024)).cumsum(axis=1),
+        lambda rng: np.sin(np.arange(400) / 30 + rng.uniform(0, 6, (12, 1))),
+        lambda rng: rng.poisson(3, (12, 100)).astype("u1"),
+    ],
+)
+def test_labelled_series_and_counts_of_a_square_length_are_no_grid(opened, make):
+    pictures = photos(12, 32, depth=1).reshape(12, -1) / 255
+    f = opened({"x": make(np.random.default_rng(0)), "pictures": pictures, "y": CLASSES})
+    assert [guessed(f[name])[1] for name in ("x", "pictures")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "layout"),
+    [
+        ("x", "u1", "CHW"),
+        ("x", "?", "NHW"),
+        ("masks", "u1", "NHW"),
+        ("x", h5py.enum_dtype({"sea": 0, "land": 1}, "u1"), "NHW"),
+    ],
+)
+def test_three_planes_of_classes_are_not_colours(opened, name, dtype, layout):
+    planes = (photos(3, depth=1)[..., 0] > 99).astype(dtype)
+    assert guessed(opened({name: planes})[name])[0] == layout
+
+
 def test_large_frames_are_a_grid_only_with_labels(opened):
     frames = np.zeros((12, 300, 300), "u1")
     times = {"a/timestamp": np.arange(12), "a/temperature": np.linspace(0, 1, 12)}
@@ -216,6 +245,9 @@ def test_labels_in_every_form(opened, labels):
     [
         ("x_train", "y_train", "y_test"),
         ("Xtest", "Ytest", "Ytrain"),
+        ("Xtr", "Ytr", "Yte"),
+        ("trainimgs", "trainlbls", "testlbls"),
+        ("ims", "cls", "age"),
         ("valImages", "validation_labels", "labels_train"),
         ("images/train", "labels/train", "labels/test"),
         ("data", "targets", "image_ids"),

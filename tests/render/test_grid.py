@@ -112,6 +112,7 @@ def test_a_picture_displays_and_saves_itself(tmp_path):
         {"labels": [1, 2]},
         {"masks": np.zeros((4, 3, 3))},
         {"captions": "abcd"},
+        {"captions": 4},
         {"colormap": "plaid"},
         {"opacity": 2},
     ],
@@ -119,3 +120,12 @@ def test_a_picture_displays_and_saves_itself(tmp_path):
 def test_bad_options_are_named(options):
     with pytest.raises(h5loupe.Error, match=next(iter(options))):
         h5loupe.grid(photos(4), **options)
+
+
+def test_bytes_and_records_are_captioned_as_their_text():
+    def drawn(**options):
+        return h5loupe.grid(photos(2), **options).array
+
+    assert_array_equal(drawn(captions=np.array([b"ant", b"bee"])), drawn(captions=["ant", "bee"]))
+    records = np.array([(1, b"ant"), (2, b"bee")], "i4, S3")
+    assert_array_equal(drawn(labels=records), drawn(labels=["1, ant", "2, bee"]))

@@ -5,7 +5,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import h5loupe
-from tests.pictures import photos
+from tests.pictures import photos, write
 
 IMAGES = photos(8)
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -42,6 +42,17 @@ def test_standardised_data_is_undone(order, full, scope):
     stored = ((IMAGES / 255 - MEAN) / STD).astype("f4").transpose(order).copy()
     array = xr.DataArray(stored, attrs={"mean": MEAN * full, "std": STD * full})
     assert_array_equal(normalized(array, scope=scope), IMAGES)
+
+
+@pytest.mark.parametrize("name", ["g/x@image_{}", "g/x@norm{}", "g@{}", "@channel_{}s"])
+def test_mean_and_std_under_other_names_and_on_the_group(tmp_path, name):
+    moments = {name.format("Mean"): MEAN, name.format("Std"): STD, "g/x@label_mean": 9}
+    path = write(tmp_path / "x.h5", {"g/x": (IMAGES / 255 - MEAN) / STD, **moments})
+    assert_array_equal(normalized(h5loupe.open(path)["g/x"]), IMAGES)
+
+
+def test_channels_may_be_an_array():
+    assert_array_equal(normalized(IMAGES, channels=np.array([2, 0, 1])), IMAGES[..., [2, 0, 1]])
 
 
 @pytest.mark.parametrize("full", [1, 255])

@@ -90,3 +90,18 @@ def test_an_xarray_dataset_and_an_empty_group(session_on):
     assert by_name(shown(session))["<b>"]["range"] == "0 to 99"
     assert "<b>" not in session.view.html(session.showing)
     assert shown(session_on(lambda file: None, "/"))["text"] == "This group has no members."
+
+
+def test_colour_thumbnails_show_booleans_and_nan(session_on):
+    def fill(file):
+        file["flags"] = np.ones((16, 16, 3), bool)
+        file["holed"] = np.zeros((16, 16, 3))
+        file["holed"][2, 5] = np.nan
+
+    frame = final_frame(session_on(fill, "/", view="summary"))
+    flags, holed = (
+        np.asarray(Image.open(io.BytesIO(frame.buffers[card["picture"]])))
+        for card in sent(frame)["cards"]
+    )
+    assert (flags == 255).all()
+    assert np.argwhere(holed.any(axis=-1)).tolist() == [[2, 5]]

@@ -14,11 +14,12 @@ import numpy as np
 
 from h5loupe.analysis.audit import find_flaws, kind_of
 from h5loupe.analysis.numbers import is_numeric
-from h5loupe.api.inputs import batch_of, describe, images_of, layout_of
+from h5loupe.api.inputs import array_of, batch_of, describe, images_of, layout_of
 from h5loupe.api.progress import progress_bar
 from h5loupe.errors import ArgumentError, ReadError
 from h5loupe.labelled.images.batch import Batch
 from h5loupe.labelled.images.guess import ImageSource
+from h5loupe.labelled.images.labels import Labels
 from h5loupe.labelled.images.layout import DEPTHS, Layout
 from h5loupe.labelled.images.samples import Undecodable
 from h5loupe.reader.threads import map_in_threads
@@ -190,7 +191,7 @@ def audit(
     {7: ('leak: same as 33 of the other set',)}
     """
     batch = batch_of(images, layout, labels, class_names)
-    other = None if against is None else batch_of(against, layout)
+    other = None if against is None else _other_set(against, batch, layout)
     with progress_bar("audit", progress) as report:
         flaws = find_flaws(batch, other, report)
     listed = list(flaws)[:MOST_LISTED]
@@ -230,9 +231,20 @@ def _captions(batch: Batch, numbers: range, captions: Sequence[str] | bool | Non
     if captions is None or captions is True:
         pairs = zip(numbers, batch.captions(numbers), strict=True)
         return [f"{batch.index(number)}  {' '.join(text.splitlines())}" for number, text in pairs]
-    if isinstance(captions, str) or len(captions) != len(batch):
+    texts = array_of(captions) if np.iterable(captions) and not isinstance(captions, str) else None
+    if texts is None or texts.shape[:1] != (len(batch),):
         raise ArgumentError(f"captions must have one text for each of the {len(batch):,} samples.")
-    return [str(captions[number]) for number in numbers]
+    return list(map(Labels(texts).text, np.asarray(texts[numbers.start : numbers.stop])))
+
+
+def _other_set(against: Any, batch: Batch, layout: str | None) -> Batch:
+    """A named layout holds for a set that is stored alike. Forced on another, it hides leaks."""
+    source = images_of(against)
+    ours, theirs = batch.array.shape, source.array.shape
+    is_alike = len(ours) == len(theirs) and all(
+        ours[axis] == theirs[axis] for axis in batch.layout.image_axes
+    )
+    return source.batch(layout_of(source, layout if is_alike or not source.guess else None))
 
 
 def _stack(batch: Batch, numbers: range) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Images of any numeric type as levels from 0 to 255."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from h5loupe.errors import ArgumentError
 from h5loupe.labelled.attributes import numbers
 from h5loupe.labelled.images.batch import Batch
 from h5loupe.labelled.images.layout import DEPTHS
-from h5loupe.labelled.images.recognition import stated_bgr
+from h5loupe.labelled.images.recognition import stated_bgr, stated_moments
 from h5loupe.reader.threads import map_in_threads
 from h5loupe.render.encode import Pixels
 from h5loupe.render.summary import summary_pixels
@@ -52,6 +52,8 @@ class Look:
     """Of masks."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.channels, np.ndarray):
+            object.__setattr__(self, "channels", tuple(self.channels.ravel().tolist()))
         for name, value, choices in (("mode", self.mode, MODES), ("scope", self.scope, SCOPES)):
             if value not in choices:
                 raise ArgumentError(f"There is no {name} {value!r}. Use {', '.join(choices)}.")
@@ -62,14 +64,13 @@ class Look:
             )
 
     @staticmethod
-    def for_array(array: Any, **choices: Any) -> "Look":
-        """What the array's attributes ask for, except where one of `choices` is not None."""
-        attrs = {str(name).lower(): value for name, value in getattr(array, "attrs", {}).items()}
-        mean = numbers(attrs.get("mean", attrs.get("means")))
-        std = numbers(attrs.get("std", attrs.get("stds", attrs.get("stddev")))) or (1,)
+    def for_array(array: Any, around: Sequence[Mapping[str, Any]] = (), **choices: Any) -> "Look":
+        """What attributes on or `around` the array ask for, unless one of `choices` is not None."""
+        places = (getattr(array, "attrs", {}), *around)
+        moments = next(filter(None, map(stated_moments, places)), None)
         stated = Look(
             bgr=stated_bgr(array) is not None,
-            standardisation=Standardisation(mean, std) if mean else None,
+            standardisation=Standardisation(*moments) if moments else None,
         )
         return replace(stated, **{name: v for name, v in choices.items() if v is not None})
 
@@ -81,7 +82,7 @@ class Look:
             channel = None if batch.image_shape[2] in (1, 3) else 0
             usual = {"mode": "symmetric", "colormap": "RdBu_r", "channels": channel}
         given = {name: value for name, value in choices.items() if value is not None}
-        return Look.for_array(batch.array, **usual | given)
+        return Look.for_array(batch.array, batch.around, **usual | given)
 
 
 class Levels(NamedTuple):

@@ -92,7 +92,7 @@ def draw_tiles(page: Page, look: Look, side: int) -> tuple[list[Tile], str]:
         list(zip(levels, masks, strict=True)),
     )
     if any(level.bad is not None for level in levels):
-        pictures = _marked(pictures, [level.bad for level in levels])
+        pictures = marked(pictures, [level.bad for level in levels])
     drawn = (
         Tile(pixels, "" if level.bad is None else "non-finite")
         for pixels, level in zip(pictures, levels, strict=True)
@@ -219,7 +219,7 @@ def _over_chequers(pixels: Pixels) -> Pixels:
     return np.asarray(Image.alpha_composite(ground, Image.fromarray(pixels)))[..., :3]
 
 
-def _marked(pictures: Sequence[Pixels], bad: Sequence[NDArray[np.bool_] | None]) -> list[Pixels]:
+def marked(pictures: Sequence[Pixels], bad: Sequence[NDArray[np.bool_] | None]) -> list[Pixels]:
     """Paint non-finite pixels in the colour least like the page's, and let no other have it."""
     places = [
         np.zeros(pixels.shape[:2], bool)

@@ -16,13 +16,14 @@ from h5loupe.analysis.stats import Stats, stats_of
 from h5loupe.errors import CancelledError, Error
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.arrays import exact_integers
-from h5loupe.labelled.images.guess import guess_array
+from h5loupe.labelled.images.guess import source_of
 from h5loupe.labelled.images.layout import Layout
 from h5loupe.labelled.images.samples import sample_of
 from h5loupe.render.colour import Gradient
 from h5loupe.render.normalize import Look, to_levels
 from h5loupe.render.reduce import reduce_image
 from h5loupe.render.text import ELLIPSIS, enum_names, format_value, printable, shorten
+from h5loupe.render.tiles import marked
 from h5loupe.state.outline import Outline
 
 if TYPE_CHECKING:
@@ -96,12 +97,13 @@ def _members(outline: Outline, group: NodeInfo) -> Preview:
 def _glance(outline: Outline, info: NodeInfo, array: xr.DataArray) -> Preview:
     if names := array.dtype.names:
         return Preview(text=_listed(list(map(printable, names)), len(names)))
-    guess = guess_array(array) if array.ndim != 2 or array.dtype.itemsize == 1 else None
+    source = source_of(array)
+    guess = source.guess if array.ndim != 2 or array.dtype.itemsize == 1 else None
     layout = guess.layout if guess else Layout("HW".rjust(array.ndim, "N"))
     if guess or (is_numeric(array.dtype) and array.ndim > 1):
         image = _first_image(array, layout, is_batch=bool(guess and guess.is_grid))
         if image is not None and min(image.shape[:2]) >= _SMALLEST_PICTURE:
-            return Preview(_thumbnail(image, Look.for_array(array)))
+            return Preview(_thumbnail(image, Look.for_array(array, source.around)))
     if is_numeric(array.dtype) and array.size > _FEW_NUMBERS and not enum_names(info.type):
         return _distribution(array, _VALUES_READ)
     return _first_values(outline, info, array)
@@ -170,8 +172,9 @@ def _thumbnail(image: NDArray[Any], look: Look) -> NDArray[np.uint8]:
     scale = min(_THUMBNAIL / max(image.shape[:2]), 1)
     height, width = (max(round(length * scale), min(length, 24)) for length in image.shape[:2])
     if image.shape[2] >= 3:
-        (levels,), _ = to_levels([real_numbers(image)[np.newaxis]], look)
-        return reduce_image(levels.pixels[0, ..., :3], height, width, "mean").astype(np.uint8)
+        [(levels, bad)], _ = to_levels([image[np.newaxis]], look)
+        pixels = reduce_image(levels[0, ..., :3], height, width, "mean").astype(np.uint8)
+        return pixels if bad is None else marked([pixels], [bad])[0]
     values = real_numbers(image[..., 0])
     gradient = Gradient(*(robust_limits(values) or (0, 1)))
     return gradient.palette[gradient.indices(reduce_image(values, height, width, "mean"))][..., :3]

@@ -81,7 +81,10 @@ def _facts(screen: Screen) -> list[str]:
         return [format_count(subject.info.child_count, "item")]
     if (array := subject.array) is None:
         return [str(subject.type or "")]
-    extent = ", ".join(f"{axis_title(dim)} {length:,}" for dim, length in array.sizes.items())
+    extent = ", ".join(
+        f"{axis_title(dim)}{':' * is_unnamed(dim)} {length:,}"
+        for dim, length in array.sizes.items()
+    )
     if all(map(is_unnamed, array.dims)):
         extent = format_shape(array.shape)
     size = subject.type.size if subject.type else array.dtype.itemsize * (array.dtype != object)

@@ -1,6 +1,6 @@
 """A batch of images, with all that is known about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -29,6 +29,8 @@ class Batch:
     names: Sequence[str] | None = None
     """Of the children of a group."""
     is_kernel: bool = False
+    around: Sequence[Mapping[str, Any]] = ()
+    """The attributes of the array's group and file."""
 
     def __len__(self) -> int:
         return self.layout.count(self.array.shape)

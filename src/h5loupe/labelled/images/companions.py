@@ -66,6 +66,12 @@ class Companions:
                     return array, layout
         return None
 
+    def attributes_around(self) -> list[Mapping[str, Any]]:
+        """Those of the images' group, and then of the file."""
+        with if_readable():
+            return [self._attributes(path) for path in dict.fromkeys([parent(self.path), "/"])]
+        return []
+
     @cached_property
     def _siblings(self) -> list[NodeInfo]:
         """Datasets of the same split, those whose names have most in common with ours first."""

@@ -38,6 +38,12 @@ class ImageSource:
         flat = flat_layouts(shape, stated_size(self.array)) if len(shape) == 2 else []
         return list(dict.fromkeys([self.guess.layout, *flat, *axis_layouts(len(shape))]))
 
+    @cached_property
+    def around(self) -> Sequence[Mapping[str, Any]]:
+        """Attributes of the group and of the file, which may say how floats were standardised."""
+        is_float = self.array.dtype.kind == "f"
+        return self.companions.attributes_around() if self.companions and is_float else ()
+
     def labels(self, layout: Layout) -> list[Labels]:
         """The candidates for captions, the likeliest first."""
         if not layout.sample_axes:
@@ -49,7 +55,7 @@ class ImageSource:
     def batch(self, layout: Layout, labels: Labels | None = None, masked: bool = False) -> Batch:
         is_kernel = bool(self.guess and self.guess.is_kernel)
         masks = self._masks(layout) if masked else None
-        return Batch(self.array, layout, labels, masks, is_kernel=is_kernel)
+        return Batch(self.array, layout, labels, masks, is_kernel=is_kernel, around=self.around)
 
     def _masks(self, layout: Layout) -> Batch | None:
         if not (self.companions and layout.is_uniform):
@@ -106,7 +112,3 @@ def source_of(array: Any) -> ImageSource:
     from h5loupe.labelled.lazy import is_untouched
 
     return ImageSource(array, Companions(*origin) if is_untouched(array) else None)
-
-
-def guess_array(array: Any) -> Guess | None:
-    return source_of(array).guess

@@ -1,6 +1,6 @@
 """One label for each sample, however it is stored."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -39,13 +39,15 @@ class Labels:
 
     def text(self, value: Any) -> str:
         """Not yet safe to show: it comes from a file."""
+        if isinstance(value, np.void):
+            value = value.item()
         if isinstance(value, tuple):
             return ", ".join(map(self.text, value)) or "none"
         if isinstance(value, bytes):
             return value.decode(errors="surrogateescape")
         if isinstance(value, np.ndarray):
             return " ".join(map(self.text, value.flat[:16]))
-        if value in self.names:
+        if isinstance(value, Hashable) and value in self.names:
             return self.names[value]
         if isinstance(value, float | np.floating):
             return str(int(value)) if float(value).is_integer() else f"{value:.4g}"

@@ -101,6 +101,8 @@ def axis_layouts(rank: int) -> list[Layout]:
     names = {2: ["HW"], 3: ["NHW", "HWC", "CHW", "HWN"], 4: ["NHWC", "NCHW", "NNHW", "HWCN"]}
     if rank > 4:
         names[rank] = [name.rjust(rank, "N") for name in ("HWC", "CHW", "HW")]
+    if rank == 5:
+        names[rank].append("NCNHW")  # PyTorch's clips and volumes
     return [Layout(name) for name in names.get(rank, [])]
 
 

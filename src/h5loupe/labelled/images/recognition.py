@@ -41,6 +41,10 @@ _LETTERS = {
 _LAYOUT_ATTRIBUTES = ("layout", "data_format", "format", "axes", "axis_order", "dims", "order")
 _KERAS_FORMATS = {"channels_first": "NCHW", "channels_last": "NHWC"}
 _SIZE_ATTRIBUTES = ("image_shape", "img_shape", "image_size", "shape", "original_shape")
+_MOMENTS = {"mean": {"mean"}, "std": {"std", "stddev", "stdev", "dev"}}
+_OF_PIXELS = words.IMAGE | words.words(
+    "channel dataset train imagenet norm normalize normalise normalization normalisation"
+)
 # MNIST and CIFAR. Other lengths, such as 768 and 1024, are as often embeddings.
 _FAMOUS_ROWS = (784, 3072)
 _KERNEL_LAYOUTS = ("HWCN", "NCHW")  # of Keras and of PyTorch
@@ -88,6 +92,18 @@ def stated_size(array: Any) -> tuple[int, int] | None:
         sizes.append(lengths[1:] if len(lengths) == 3 and lengths[0] in DEPTHS else lengths[:2])
     whole = [size for size in sizes if len(size) == 2 and all(1 < side < 2**31 for side in size)]
     return (int(whole[0][0]), int(whole[0][1])) if whole else None
+
+
+def stated_moments(attrs: Mapping[Any, Any]) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    """The mean and deviation of pixels, from attributes such as `mean` and `image_std`."""
+    said = {str(name): words.words(str(name)) - _OF_PIXELS for name in attrs}
+    found = {
+        moment: numbers(attrs[name])
+        for name in sorted(said, key=len, reverse=True)  # so that the plainest name wins
+        for moment, spellings in _MOMENTS.items()
+        if said[name] and said[name] <= spellings
+    }
+    return (found["mean"], found.get("std") or (1,)) if found.get("mean") else None
 
 
 def stated_bgr(array: Any) -> str | None:
@@ -190,7 +206,7 @@ def _from_shape(array: Any, is_labelled: Labelled) -> Guess | None:
         return total + 2 * (is_matlab and layout.axes[-1] == "N")
 
     layout = max(axis_layouts(array.ndim), key=score)
-    if layout.axes == "CHW" and array.shape[0] == 4 and not _looks_like_alpha(array[3, :256, :256]):
+    if layout.axes == "CHW" and _are_separate_planes(array):
         layout = Layout("NHW")
     height, width, depth = layout.image_shape(array.shape)
     is_kernel = _is_kernel(array, layout)
@@ -225,10 +241,31 @@ def _is_kernel(array: Any, layout: Layout) -> bool:
     return height == width <= 16 and (is_like_keras or _is_named_kernel(array))
 
 
+def _origin(array: Any) -> Any:
+    """The store and the path, for an array from a file."""
+    return getattr(array, "encoding", {}).get("h5loupe_source")
+
+
 def _is_named_kernel(array: Any) -> bool:
-    source = getattr(array, "encoding", {}).get("h5loupe_source")
+    source = _origin(array)
     name = source[1] if source else str(getattr(array, "name", ""))
     return bool(words.words(name) & words.KERNEL) or "out_channel" in getattr(array, "dims", ())
+
+
+def _are_separate_planes(array: Any) -> bool:
+    """Whether the first of three axes, though as short as a colour's, is something else."""
+    if len(array) in (3, 4) and _holds_classes(array):
+        return True
+    return len(array) == 4 and not _looks_like_alpha(array[3, :256, :256])
+
+
+def _holds_classes(array: Any) -> bool:
+    if array.dtype.kind in "iu" and (origin := _origin(array)):
+        store, path = origin
+        info = store.describe(path)
+        is_enum = info.type is not None and info.type.kind == "enum"
+        return is_enum or bool(words.words(info.name) & words.CLASS_MAP)
+    return bool(array.dtype.kind == "b")
 
 
 def _looks_like_alpha(plane: Any) -> bool:
@@ -272,9 +309,18 @@ def _from_rows(array: Any, is_labelled: Labelled) -> Guess | None:
     if len(layouts) > 1:
         reason += f", smoothest as {'planes' if layout.flat_axes == 'CHW' else 'whole pixels'}"
     unrelated = _step(probe[:, np.random.default_rng(0).integers(length, size=2**12)], 1)
-    believable = length in _FAMOUS_ROWS or (probe.size and down < 0.85 * unrelated)
-    is_grid = bool(size or (labelled and (believable or array.dtype == np.uint8)))
+    is_smooth = probe.size and down < 0.85 * unrelated
+    is_like_pixels = array.dtype == np.uint8 and probe.max(initial=0) > 127
+    believable = (is_smooth or is_like_pixels) and not _is_signal(layout.arrange(probe))
+    is_grid = bool(size or (labelled and (length in _FAMOUS_ROWS or believable)))
     return Guess(layout, reason, is_grid)
+
+
+def _is_signal(images: NDArray[np.float32]) -> bool:
+    """A folded time series runs on from the end of one row into the next, as no picture does."""
+    across, down = _roughness(images)
+    seam = _step(np.stack([images[:, :-1, -1], images[:, 1:, 0]]), 0)
+    return down > 2 * across and across / 2 < seam < 2 * across
 
 
 def _roughness(images: NDArray[np.float32]) -> tuple[float, float]:

@@ -8,8 +8,9 @@ def _vocabulary(text: str) -> frozenset[str]:
 
 
 IMAGE = _vocabulary("image img x data input picture photo rgb frame feature pixel jpeg jpg png")
-LABEL = _vocabulary("label lbl y target class category categorie digit ans answer gt truth")
-MASK = _vocabulary("mask seg segmentation annotation segmap")
+LABEL = _vocabulary("label lbl y target class cls category categorie digit ans answer gt truth")
+MASK = _vocabulary("mask msk seg segmentation annotation segmap")
+CLASS_MAP = MASK | {"label"}
 KERNEL = _vocabulary("kernel weight filter conv")
 # Datasets that have one entry for each sample and yet do not classify it.
 SERIAL = _vocabulary("id idx index indice number num")
@@ -24,9 +25,10 @@ _SPLITS = {
     **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "validation"),
     **{word: word for word in ("extra", "unlabeled", "unlabelled", "holdout")},
 }
-_GLUED = re.compile(
-    r"([xy])(train|test|val|valid)|(train|test|val|valid)([xy]|labels?|images?|data)"
-)
+_ANY_SPLIT = "|".join(_SPLITS)
+_ANY_CONTENT = f"(?:{'|'.join(sorted(IMAGE | LABEL | MASK))}|set)s?"
+# As in "trainlabels" and "Xtr".
+_GLUED = re.compile(f"({_ANY_CONTENT})({_ANY_SPLIT})|({_ANY_SPLIT})({_ANY_CONTENT})")
 
 
 def words(name: str) -> frozenset[str]:

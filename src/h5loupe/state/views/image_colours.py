@@ -14,6 +14,7 @@ from h5loupe.analysis.exposure import Exposure, natural_exposure
 from h5loupe.labelled.attributes import numbers, text
 from h5loupe.labelled.cf import FILLS
 from h5loupe.labelled.images import words
+from h5loupe.labelled.images.guess import source_of
 from h5loupe.labelled.images.recognition import stated_bgr
 from h5loupe.render.colour import (
     SCALES,
@@ -208,7 +209,7 @@ class Colours:
             return ""
         if self._class_names:
             return "the values have names"
-        if words.words(str(self.plane.part.array.name)) & (words.MASK | {"label"}):
+        if words.words(str(self.plane.part.array.name)) & words.CLASS_MAP:
             return "from the name"
         return self._findings.get("classes", "")
 
@@ -229,7 +230,9 @@ class Colours:
             return None
         if self.plane.part.dtype == np.uint8:
             return Exposure(0, 255)
-        stated = Look.for_array(self.plane.part.array).standardisation
+        subject = self.plane.showing.subject
+        around = subject.memo("attributes around", lambda: source_of(subject.array).around)
+        stated = Look.for_array(self.plane.part.array, around).standardisation
         return natural_exposure([spread.thumbnail[None, ..., :3]], stated)
 
     def _automatic_limits(self, spread: Spread, scale: Scale) -> tuple[float, float]:

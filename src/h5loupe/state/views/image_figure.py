@@ -59,6 +59,8 @@ def _draw_values(axes: Axes, plane: Plane, picture: Picture) -> Any:
         values = picture.colours.photograph(values, colouring, picture.spread)
     else:
         style = _mapping(colouring)
+        if values.itemsize > 8:  # matplotlib warns of long doubles
+            values = values.astype(np.float64)
     y, x = (
         axis_values(placement.whole, placement.coordinates(placement.positions(edges)))
         for placement, edges in zip((plane.y, plane.x), picture.binned.edges, strict=True)
