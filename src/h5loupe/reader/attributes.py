@@ -17,10 +17,11 @@ class Attributes(Mapping[str, Any]):
         self._owner, self._values = owner, values
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._values:
-            hint = suggest(str(name), self._values)
+        values = self._values  # Once: a subclass reads them again when the file changes.
+        if name not in values:
+            hint = suggest(str(name), values)
             raise PathError(f"{self._owner} has no attribute {name!r}.{hint}")
-        value = self._values[name]
+        value = values[name]
         if isinstance(value, Error):
             raise copy.copy(value)
         # The original belongs to the cache.
