@@ -9,14 +9,14 @@ dependencies:
   - hdf5plugin>=6.0
   - imagecodecs>=2025.3.30
   - ipywidgets>=8.1.5
-  - matplotlib-base>=3.10
+  - matplotlib-base>=3.10.7
   - ml_dtypes>=0.5.1
   - numpy>=2.1
   - pillow>=11.1
   - platformdirs>=4.3
   - psutil>=6.0
   - tqdm>=4.67
-  - xarray>=2025.7.1
+  - xarray>=2026.2
   - jupyterlab>=4.3
   - voila>=0.5.8
   - pip
