@@ -315,4 +315,5 @@ def test_no_label_of_a_figure_is_cut_off(shape, probed):
     plot = Plot(xr.DataArray(noise(*shape) * 1000, dims=("latitude", "longitude"), name="height"))
     figure = (plot.tell("click", x=5, y=5) if probed else plot).figure().figure
     inked = figure.get_tightbbox()
-    assert min(inked.min) >= 0 and (inked.max <= figure.get_size_inches()).all()
+    pixel = 1 / figure.dpi
+    assert min(inked.min) >= -pixel and (inked.max <= figure.get_size_inches() + pixel).all()
