@@ -259,6 +259,11 @@ def test_labels_are_paired_by_name(opened, images, right, wrong):
     assert batch_of(f[images], None, labels=None).labels.source == f"/{right}"
 
 
+def test_a_bias_does_not_label_its_kernels(opened):
+    f = opened({"conv/kernel": np.ones((3, 3, 4, 12)), "conv/bias": np.linspace(0, 1, 12)})
+    assert batch_of(f["conv/kernel"], None, labels=None).labels is None
+
+
 def test_no_labels_rather_than_wrong_ones(opened):
     f = opened({"x_train": photos(12), "y_test": CLASSES, "g/x": photos(12), "g/y": CLASSES})
     assert batch_of(f["x_train"], None, labels=None).labels is None

@@ -56,6 +56,21 @@ def test_log_of_negative_values_falls_back_and_says_so():
     assert len(np.unique(plot.pixels.reshape(-1, 4), axis=0)) > 200
 
 
+@pytest.mark.parametrize(("scale", "function"), [("linear", np.array), ("log", np.log)])
+@pytest.mark.parametrize(("sentinel", "rows"), [(np.uint32(2**32 - 1), 2), (np.int16(-9999), 25)])
+def test_an_area_of_sentinels_does_not_flatten_the_picture(sentinel, rows, scale, function):
+    values = (20 + 100 * noise(40, 50)).astype(sentinel.dtype)
+    values[:rows] = sentinel
+    plot = Plot(values).use("image scale", scale)
+    assert_colours(plot.pixels[rows:], stretched(function(values[rows:])))
+
+
+def test_a_few_photons_beside_a_detector_gap_are_not_classes():
+    values = np.random.default_rng(0).poisson(0.02, (60, 60)).astype("u2")
+    values[20:30] = 65535
+    assert Plot(values).control("image colormap").value == "viridis"
+
+
 def test_a_hot_pixel_does_not_flatten_the_picture_and_survives_the_maximum():
     values = noise(2000, 2000)
     values[1234, 777] = 1e6

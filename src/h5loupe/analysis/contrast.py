@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from h5loupe.analysis.numbers import finite_sample
 
 _TOO_FEW_TO_JUDGE = 16
+_LEAST_SENTINEL = 999
+_SENTINEL_FACTOR = 3
 
 
 def robust_limits(values: NDArray[Any], most: int = 2**16) -> tuple[float, float] | None:
@@ -23,7 +25,25 @@ def robust_limits(values: NDArray[Any], most: int = 2**16) -> tuple[float, float
         sample = np.concatenate([sample, finite_sample(rest, most)])
     if not sample.size:
         return None
-    return _without_outliers(np.sort(sample).astype(np.float64))
+    return _without_outliers(np.sort(without_sentinels(sample)).astype(np.float64))
+
+
+def without_sentinels(sample: NDArray[Any]) -> NDArray[Any]:
+    """Finite values, less a far extreme that fills an area: a detector's gaps, or -9999 for sea.
+
+    There are too many of them to count as outliers.
+    """
+    for end in (sample.min(), sample.max()) if sample.size >= _TOO_FEW_TO_JUDGE else ():
+        if abs(float(end)) < _LEAST_SENTINEL:
+            continue
+        is_end = sample == end
+        if not max(1, sample.size / 200) < np.count_nonzero(is_end) < sample.size:
+            continue
+        rest = sample[~is_end]
+        low, high = _without_outliers(np.sort(rest).astype(np.float64))
+        if low < high and abs(float(end)) / _SENTINEL_FACTOR > max(-low, high):
+            sample = rest
+    return sample
 
 
 def _without_outliers(ordered: NDArray[np.float64], sparse: bool = False) -> tuple[float, float]:

@@ -49,7 +49,10 @@ class ImageSource:
         if not layout.sample_axes:
             return []
         axis = layout.sample_axes[0]
-        beside = self.companions.labels(self.array.shape[axis]) if self.companions else []
+        count = self.array.shape[axis]
+        beside = self.companions.labels(count) if self.companions else []
+        if self.guess and self.guess.is_kernel and not self._is_labelled(count):
+            beside = []  # What has one value for each kernel is a bias.
         return [*self._coordinate_labels(axis), *beside]
 
     def batch(self, layout: Layout, labels: Labels | None = None, masked: bool = False) -> Batch:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from h5loupe.analysis.contrast import robust_limits
+from h5loupe.analysis.contrast import robust_limits, without_sentinels
 from h5loupe.analysis.exposure import Exposure, natural_exposure
 from h5loupe.labelled.attributes import numbers, text
 from h5loupe.labelled.cf import FILLS
@@ -85,9 +85,9 @@ class Colours:
         if not self._is_whole or self._class_reason or "classes" in self._findings:
             return
         values = part[part.sample_key(_PROBED)]
-        if len(present := np.unique(values[np.isfinite(values)])) < 2:
+        if len(present := np.unique(without_sentinels(values[np.isfinite(values)]))) < 2:
             return
-        foreground = values[:, 1:] > present[0]
+        foreground = (values[:, 1:] > present[0]) & (values[:, 1:] <= present[-1])
         alike = (values[:, 1:] == values[:, :-1])[foreground].sum() > 0.7 * foreground.sum()
         stepless = len(present) > 8 and np.nanmax(np.abs(np.diff(values * 1.0)), initial=0) <= 1
         are_classes = alike and len(present) <= _MOST_CLASSES and not stepless
@@ -243,7 +243,9 @@ class Colours:
             return -math.pi, math.pi
         if math.isnan(spread.low):
             return (1.0, 10.0) if scale.name == "log" else (0.0, 1.0)
-        sample, low, high = spread.sample, float(spread.low), float(spread.high)
+        # Before the scale, which may bring a sentinel close to the rest.
+        sample = without_sentinels(spread.sample)
+        low, high = float(spread.low), float(spread.high)
         if scale.name == "log":
             sample = sample[sample > 0]
             low = low if low > 0 else float(sample.min()) if sample.size else high / 10

@@ -26,7 +26,7 @@ async function glance(card, buffers) {
   if ("picture" in card) return [await thumbnail(buffers[card.picture])];
   if (!card.range && !card.faults) return [element("p", "", card.text)];
   const range = element("small", "", rangeText(card));
-  range.append(" ", element("span", "h5-failed", card.faults));
+  range.append(card.range && card.faults ? " · " : "", element("span", "h5-failed", card.faults));
   return card.bars.length ? [histogram(card), range] : [range];
 }
 
