@@ -297,3 +297,10 @@ def test_stepping_keeps_nothing_once_the_caches_are_full(explore):
 
     filled = objects_after(range(70))
     assert objects_after(range(70, 170)) - filled < 200
+
+
+@pytest.mark.parametrize("given", [np.arange(5) % 2 == 1, {1, 3}, {1: "blank", 3: "blank"}])
+def test_samples_are_picked_by_a_mask_or_any_collection(file, given):
+    with h5loupe.explore(file, "/stack") as ex:
+        ex.picked = given
+        assert ex.picked == [1, 3]

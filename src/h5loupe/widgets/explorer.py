@@ -43,7 +43,13 @@ class _Text(_Steering, traitlets.Unicode[str, str]):
 
 
 class _Indices(_Steering, traitlets.List[int]):
-    _cast_types = (tuple, range, np.ndarray)
+    def validate(self, explorer: Any, value: Any) -> Any:
+        """Takes any collection, such as an audit's `flagged`, or a boolean for each sample."""
+        if np.iterable(value) and not isinstance(value, str):
+            value = list(value)
+            if all(np.asarray(item).dtype == bool for item in value):
+                value = np.flatnonzero(value).tolist()
+        return super().validate(explorer, value)
 
 
 class Explorer(widgets.Box):
