@@ -65,6 +65,44 @@ work()
     assert run_script(tmp_path, path, body) == ["hello", str(SOURCE.sum())] * 3
 
 
+@posix_only
+def test_a_child_forked_while_a_codec_loads_can_decode(tmp_path, path):
+    body = """
+import importlib, signal, threading, warnings, imagecodecs
+warnings.simplefilter("ignore", DeprecationWarning)
+dataset, loading, forking = f["direct"], threading.Event(), threading.Event()
+load = importlib.import_module
+def load_when_forking(*name):
+    loading.set()
+    forking.wait()
+    return load(*name)
+importlib.import_module = load_when_forking
+os.register_at_fork(before=forking.set)
+threading.Thread(target=lambda: imagecodecs.deflate_decode).start()
+loading.wait()
+if not os.fork():
+    signal.alarm(60)
+    print(dataset[0, :9, :9].sum(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run_script(tmp_path, path, body) == [str(SOURCE[0, :9, :9].sum())]
+
+
+def test_a_long_walk_ends_inside_a_callback_of_h5py(tmp_path):
+    with h5py.File(tmp_path / "wide.h5", "w") as f:
+        f["0"] = 0
+        for number in range(1, 9000):
+            f[str(number)] = f["0"]
+    body = """
+import faulthandler, h5py
+faulthandler.dump_traceback_later(100, exit=True)
+with h5py.File(sys.argv[1]) as held:
+    print(held.visit(lambda name: len(list(f.walk()))))
+"""
+    assert run_script(tmp_path, tmp_path / "wide.h5", body) == ["9000"]
+
+
 def test_the_filters_of_netcdf4_do_not_displace_ours(tmp_path):
     with h5py.File(tmp_path / "file.h5", "w") as f:
         f.create_dataset("x", (10**8,), "i8", chunks=(4096,), **hdf5plugin.Blosc("snappy"))[5] = 7
@@ -135,6 +173,31 @@ def test_an_interrupt_leaves_everything_usable(slow, in_mid_request):
     with pytest.raises(KeyboardInterrupt):
         slow[...]
     np.testing.assert_array_equal(slow[3], SOURCE[3])
+
+
+@posix_only
+def test_an_interrupt_while_waiting_for_the_worker_leaves_it_to_other_threads(tmp_path, path):
+    body = """
+import signal, threading
+from h5loupe.hdf5 import client
+text, is_held = f["text"], threading.Event()
+def hold_until_awaited():
+    with client._lock:
+        is_held.set()
+        while not client._turnstile.locked():
+            pass
+        # Sent to this thread, it does not wake the main one, which sees it once it has the lock.
+        signal.raise_signal(signal.SIGINT)
+threading.Thread(target=hold_until_awaited).start()
+is_held.wait()
+try:
+    text[()]
+except KeyboardInterrupt:
+    other = threading.Thread(target=lambda: print(text[()]), daemon=True)
+    other.start()
+    other.join(60)
+"""
+    assert run_script(tmp_path, path, body) == ["hello"]
 
 
 @pytest.mark.parametrize("name", ["direct", "slow"])

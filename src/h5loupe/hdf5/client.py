@@ -132,33 +132,41 @@ def ask_worker(
     request: Any, deliver: Callable[[Any, int], None], fetch: Callable[[int, int], bytes]
 ) -> None:
     """Pass each answer, and its size, to `deliver`. The worker may leave later calls unanswered."""
+    # Queueing at a second lock stops a long read from taking every turn. Only `with` may take
+    # them: an interrupt just after `acquire()` would leave a lock held for good.
+    with _turnstile, _lock:
+        pass
+    with _lock:
+        try:
+            _converse(_running_worker(), request, deliver, fetch)
+        except BaseException:
+            # After an interrupt too: its next message would be taken for another request's.
+            stop_worker()
+            raise
+
+
+def _converse(
+    worker: _Worker,
+    request: Any,
+    deliver: Callable[[Any, int], None],
+    fetch: Callable[[int, int], bytes],
+) -> None:
     from h5loupe.hdf5.messages import DONE, PROGRESS, Fetch, send
 
-    # Queueing at a second lock stops a long read from taking every turn.
-    with _turnstile:
-        _lock.acquire()
-    try:
-        worker = _running_worker()
-        worker.wait_until_up()
-        reply: object = request
-        while True:
-            if reply is not None:
-                # If it is gone, the inbox says so.
-                with contextlib.suppress(BrokenPipeError, ValueError):
-                    send(worker.process.stdin, reply)
-            (message, size), reply = worker.next_message(request.patience), None
-            if message == DONE:
-                return
-            if isinstance(message, Fetch):
-                reply = fetch(*message)
-            elif message != PROGRESS:
-                deliver(message, size)
-    except BaseException:
-        # After an interrupt too: its next message would be taken for another request's.
-        stop_worker()
-        raise
-    finally:
-        _lock.release()
+    worker.wait_until_up()
+    reply: object = request
+    while True:
+        if reply is not None:
+            # If it is gone, the inbox says so.
+            with contextlib.suppress(BrokenPipeError, ValueError):
+                send(worker.process.stdin, reply)
+        (message, size), reply = worker.next_message(request.patience), None
+        if message == DONE:
+            return
+        if isinstance(message, Fetch):
+            reply = fetch(*message)
+        elif message != PROGRESS:
+            deliver(message, size)
 
 
 @atexit.register

@@ -58,6 +58,11 @@ def library_lock() -> Any:
     return sys.modules["h5py"]._objects.phil
 
 
+def holds_library_lock() -> bool:
+    """True in a callback of h5py's, as of `visititems`. No other thread can read until it ends."""
+    return hasattr(sys.modules.get("h5py"), "File") and library_lock()._is_owned()
+
+
 def _open_objects() -> list[Any]:
     return sys.modules["h5py"].h5f.get_obj_ids(types=_KEEP_A_FILE_OPEN)
 

@@ -4,6 +4,7 @@ A decoder takes the stored bytes, the filter's options, and a buffer of the size
 out. It returns the decoded bytes, in that buffer or not, and may raise on damage.
 """
 
+import os
 import struct
 from collections.abc import Callable, Sequence
 
@@ -154,3 +155,14 @@ _DECODERS: dict[int, Decoder] = {
     _BITSHUFFLE: _decode_bitshuffle,
     32015: _plain("zstd_decode"),
 }
+
+
+def _load_libraries() -> None:
+    """imagecodecs loads each on first use. A child forked during that would wait for ever."""
+    for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "lz4h5", "bitshuffle", "zstd"):
+        getattr(imagecodecs, f"{name}_decode")
+    _ = imagecodecs.h5checksum_fletcher32
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_load_libraries)

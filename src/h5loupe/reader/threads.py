@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+from h5loupe.hdf5.handles import holds_library_lock
 from h5loupe.reader.cancellation import checkpoint
 
 Item = TypeVar("Item")
@@ -50,12 +51,13 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
             raise
 
     threads = min(usable_cores(), len(work))
-    token = _inside_map.set(True)
-    helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(threads - 1)]
+    # In a copy, so that no interrupt can leave the caller's own context marked.
+    context = contextvars.copy_context()
+    context.run(_inside_map.set, True)
+    helpers = [_pool().submit(context.copy().run, drain) for _ in range(threads - 1)]
     try:
-        drain()
+        context.run(drain)
     finally:
-        _inside_map.reset(token)
         running = [helper for helper in helpers if not helper.cancel()]
     for helper in running:
         helper.result()
@@ -65,8 +67,14 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
 def started(work: Callable[[], Result]) -> Callable[[], Result]:
     """Begin `work` on the pool. The call that is returned gives its result."""
     future, owner = _pool().submit(contextvars.copy_context().run, work), os.getpid()
-    # The pool may be busy, and a forked child has none of its threads.
-    return lambda: work() if os.getpid() != owner or future.cancel() else future.result()
+
+    def result() -> Result:
+        # A forked child has none of the pool's threads, and they may be busy or waiting for us.
+        if os.getpid() != owner or future.cancel() or holds_library_lock():
+            return work()
+        return future.result()
+
+    return result
 
 
 def _checked(function: Callable[[Item], Result], item: Item) -> Result:
