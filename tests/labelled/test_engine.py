@@ -146,6 +146,13 @@ def test_links_that_multiply_paths_are_bounded(path, writing):
         assert len(xr.open_groups(path, engine="h5loupe")) <= 20 * 8
 
 
+def test_a_float16_scale_factor_does_not_overflow(path, writing):
+    with writing() as f:
+        f["x"] = np.int32([100_001, 3])
+        f["x"].attrs["scale_factor"] = np.float16(2)
+    assert xr.open_dataset(path, engine="h5loupe").x.values.tolist() == [200_002, 6]
+
+
 def test_many_files_open_as_one(tmp_path):
     for day in range(3):
         with h5py.File(tmp_path / f"{day}.h5", "w") as f:

@@ -84,6 +84,24 @@ def test_an_axis_in_doubt_is_left_out(plot, fields, attrs):
     assert array.y.dims == array.dims[:1]
 
 
+def histogram(path, writing, edges, **attrs):
+    with writing() as f:
+        f.attrs.update(NX_class="NXdata", signal="counts", axes="x")
+        f["counts"], f["x"] = [5, 6], edges
+        f["x"].attrs.update(attrs)
+    return h5loupe.open(path)["counts"].to_xarray()
+
+
+def test_a_missing_bin_edge_is_found_in_its_own_precision(path, writing):
+    counts = histogram(path, writing, np.float32([0, 1, -9999.9]), _FillValue=-9999.9)
+    np.testing.assert_array_equal(counts.x, [0.5, np.nan])
+
+
+def test_bin_edges_whose_sign_is_to_be_ignored_give_no_centres(path, writing):
+    with pytest.warns(UserWarning, match="_Unsigned"):
+        assert not histogram(path, writing, np.int8([100, -100, -50]), _Unsigned="true").coords
+
+
 def test_the_default_chain_is_followed_and_a_loop_ends(path, writing):
     with writing() as f:
         for name in "ab":

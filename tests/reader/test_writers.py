@@ -188,6 +188,16 @@ def test_batches_never_mix_two_versions(tmp_path):
         next(batches)
 
 
+@pytest.mark.parametrize("length", [2, 8])
+def test_batches_begun_after_a_rewrite_cover_the_new_length(tmp_path, length):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = np.zeros(4)
+    batches = h5loupe.open(tmp_path / "file.h5")["x"].batches(2)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = np.arange(length)
+    assert [batch.tolist() for batch in batches] == np.arange(length).reshape(-1, 2).tolist()
+
+
 def test_unflushed_writes_are_seen_and_the_handle_stays_open(tmp_path):
     path = write(tmp_path / "file.h5", 1, chunks=(1, 100))
     by_path = h5loupe.open(path)

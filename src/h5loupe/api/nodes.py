@@ -299,7 +299,8 @@ class Dataset(Node):
         """Arrays of `size` rows along axis 0; the last may be shorter. All are of one version."""
         if not isinstance(size, int | np.integer) or size < 1:
             raise ArgumentError(f"The batch size must be a positive integer, not {size!r}.")
-        return self._batches(int(size), len(self))
+        len(self)  # Fails now, not at the first batch, if there is no axis.
+        return self._batches(int(size))
 
     def to_xarray(self, decode: bool = True) -> "xr.DataArray":
         """A lazy array with the names, coordinates and values that the file's convention gives."""
@@ -331,8 +332,8 @@ class Dataset(Node):
         key = tuple(mask.any(axis=tuple(axes - {axis})) for axis in sorted(axes))
         return self[key][mask[np.ix_(*key)]]
 
-    def _batches(self, size: int, length: int) -> Iterator[np.ndarray]:
-        revision = self.store.revision()
+    def _batches(self, size: int) -> Iterator[np.ndarray]:
+        revision, length = self.store.revision(), len(self)
         for start in range(0, length, size):
             batch = self[start : min(start + size, length)]
             if self.store.revision() != revision and not self.store.has_swmr_writer:

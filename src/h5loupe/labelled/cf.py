@@ -1,6 +1,7 @@
 """xarray's own CF decoding, applied so that a bad attribute costs only its own effect."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from xarray.conventions import decode_cf_variables
 
 from h5loupe.errors import CancelledError
 from h5loupe.labelled.attributes import number, numbers, text
+from h5loupe.labelled.lazy import lazy_variable
 
 FILLS = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset")
+_EXACT_IN_FLOATS = 2**53
 _TIME = ("units", "calendar")
 _OTHERS = ("_Unsigned", "_Encoding", "dtype", "coordinates", "bounds")
 
@@ -34,6 +37,8 @@ def decode_cf(
     }
     stand_ins = {name: _stand_in(variable) for name, variable in spared.items()}
     withheld = {name: _unusable(v) for name, v in variables.items() if name not in spared}
+    if options.get("mask_and_scale", True) is True:
+        variables = {name: _apart_from_fills(variable) for name, variable in variables.items()}
     try:
         decoded, left, coords = decode_cf_variables({**variables, **stand_ins}, attrs, **options)
     except Exception:  # xarray raises whatever the attribute happens to cause
@@ -110,6 +115,32 @@ def _settle_fills(variable: xr.Variable) -> list[str]:
     return unfit
 
 
+def _apart_from_fills(variable: xr.Variable) -> xr.Variable:
+    """xarray compares floats, and past 2**53 would mask the neighbours of a fill value too."""
+    if variable.dtype.kind not in "iu" or variable.dtype.itemsize < 8:
+        return variable
+    stated = [np.ravel(variable.attrs[name]) for name in FILLS if name in variable.attrs]
+    exact = [fill for fills in stated if fills.dtype.kind in "iu" for fill in fills.tolist()]
+    if not any(abs(fill) >= _EXACT_IN_FLOATS for fill in exact):
+        return variable
+    read = partial(_read_apart, variable.copy(deep=False), exact)
+    apart = lazy_variable(variable.dims, variable.shape, variable.dtype, read)
+    apart.attrs, apart.encoding = variable.attrs, variable.encoding
+    return apart
+
+
+def _read_apart(variable: xr.Variable, fills: list[int], key: tuple[Any, ...]) -> np.ndarray:
+    """A neighbour is rounded to the next float towards zero."""
+    values = np.array(variable[key])
+    for fill in fills:
+        is_neighbour = values.astype(np.float64) == float(fill)
+        for each in fills:
+            is_neighbour &= values != each
+        if is_neighbour.any():
+            values[is_neighbour] = int(np.nextafter(float(fill), 0))
+    return values
+
+
 def _settle_packing(variable: xr.Variable) -> list[str]:
     """Make the factors floats: xarray unpacks into their type, and would truncate or overflow."""
     attrs = variable.attrs
@@ -118,7 +149,7 @@ def _settle_packing(variable: xr.Variable) -> list[str]:
         _report(variable, "Values are not unpacked: @scale_factor or @add_offset is not a number.")
         return list(PACKING)
     for name, factor in factors.items():
-        if not isinstance(attrs[name], np.floating):
+        if not isinstance(attrs[name], np.float32 | np.float64):
             attrs[name] = np.float64(factor)
     return []
 

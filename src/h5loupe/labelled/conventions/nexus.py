@@ -178,6 +178,8 @@ class _Plot:
         if field.shape != tuple(self.signal.shape[axis] for axis in axes):
             if len(axes) > 1 or field.dtype.kind not in "iuf":
                 raise MalformedError("only a vector of numbers can be read as bin edges.")
+            if "_Unsigned" in field.attrs:
+                raise MalformedError("bin edges with @_Unsigned are not supported.")
             self.edges[field.name] = field.path
             field = _centres(field)
         if is_index:
@@ -231,5 +233,8 @@ class _Centres:
     def __call__(self, key: Key) -> np.ndarray:
         bins = positions(key[0])
         edges = self.read((slice(int(bins[0]), int(bins[-1]) + 2, 1),))
-        edges = np.where(np.isin(edges, self.fills), np.nan, edges.astype(float))
+        # In the precision of the edges: no float32 equals the float64 that h5py stores for -9999.9.
+        with np.errstate(over="ignore"):
+            fills = np.array(self.fills, edges.dtype if edges.dtype.kind == "f" else None)
+        edges = np.where(np.isin(edges, fills), np.nan, edges.astype(float))
         return ((edges[:-1] + edges[1:]) / 2)[bins - bins[0]]
