@@ -310,3 +310,22 @@ def test_real_files(corpus):
     assert h5loupe.normalize(f["test_set_x"])[0, 0, 0].tolist() == [158, 104, 83]
     found = h5loupe.audit(f["test_set_x"])
     assert (found.flagged, found.class_counts) == ({}, {"non-cat": 17, "cat": 33})
+
+
+def test_a_recurring_reading_does_not_make_frames_a_labelled_batch(opened):
+    frames = np.zeros((12, 300, 300), "u2")
+    assert not guessed(opened({"frames": frames, "temperature": CLASSES + 295})["frames"])[1]
+    assert guessed(opened({"frames": frames, "diagnosis": CLASSES})["frames"])[1]
+
+
+def test_class_names_in_a_group_of_metadata(opened):
+    names = {"meta/class_names": ["ant", "bee", "cat"]}
+    source = images_of(opened({"x": blank((12, 8, 8, 3)), "y": CLASSES, **names})["x"])
+    assert source.labels(source.guess.layout)[0].names == {0: "ant", 1: "bee", 2: "cat"}
+
+
+def test_the_file_can_state_the_channel_order(opened):
+    pixels = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype="u1")
+    file = opened({"x": pixels, "own": pixels, "own@order": "RGB", "@channel_order": "BGR"})
+    np.testing.assert_array_equal(h5loupe.normalize(file["x"]), pixels[..., ::-1])
+    np.testing.assert_array_equal(h5loupe.normalize(file["own"]), pixels)

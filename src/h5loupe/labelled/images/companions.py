@@ -26,9 +26,11 @@ from h5loupe.reader.store import Store
 
 _MOST_SIBLINGS = 200
 _MOST_CANDIDATES = 8
+_FIRST_CLASSES = 10
 _MOST_MASK_CLASSES = 40
 _LABEL_KINDS = ("integer", "float", "bool", "enum", "string")
 _NAMING_WORDS = frozenset(["class", "classname", "category", "categorie", "synset", "name"])
+_ABOUT_WORDS = frozenset(["meta", "metadata", "info"])
 _NAMING_ATTRIBUTES = ("class_names", "classes", "label_names", "categories", "names", "labels")
 
 
@@ -165,6 +167,8 @@ class Companions:
 
     def _name_lists(self, labels: Labels) -> list[NodeInfo]:
         near = {*self._children(parent(self.path)), *self._children("/")}
+        for group in [path for path in near if _words(path) & _ABOUT_WORDS][:_MOST_CANDIDATES]:
+            near.update(self._children(group))
         ours = _words(labels.source) - words.LABEL - {"set"} - words.split_of(labels.source)
         lists = [
             info
@@ -206,6 +210,9 @@ def _repeats(array: Any) -> bool:
         return True
     values = np.asarray(array[:256])
     if values.dtype.kind == "f" and (values[np.isfinite(values)] % 1).any():
+        return False
+    # A temperature recurs too, but classes are numbered from about zero.
+    if values.dtype.kind in "iuf" and not (np.abs(values.astype(float)) < _FIRST_CLASSES).any():
         return False
     return 1 < len(set(values.tolist())) < len(values)
 

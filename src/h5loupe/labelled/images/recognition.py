@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from h5loupe.errors import ArgumentError
 from h5loupe.labelled.attributes import number, numbers, texts
 from h5loupe.labelled.images import words
+from h5loupe.labelled.images.companions import Companions
 from h5loupe.labelled.images.layout import (
     DEPTHS,
     Layout,
@@ -45,6 +46,7 @@ _MOMENTS = {"mean": {"mean"}, "std": {"std", "stddev", "stdev", "dev"}}
 _OF_PIXELS = words.IMAGE | words.words(
     "channel dataset train imagenet norm normalize normalise normalization normalisation"
 )
+_OF_COLOUR = words.words("channel color colour colorspace order format mode")
 # MNIST and CIFAR. Other lengths, such as 768 and 1024, are as often embeddings.
 _FAMOUS_ROWS = (784, 3072)
 _KERNEL_LAYOUTS = ("HWCN", "NCHW")  # of Keras and of PyTorch
@@ -107,11 +109,18 @@ def stated_moments(attrs: Mapping[Any, Any]) -> tuple[tuple[float, ...], tuple[f
 
 
 def stated_bgr(array: Any) -> str | None:
-    """Where the array says that its channels are blue, green, red."""
-    for name, value in _attributes(array).items():
+    """Where the array, or else its group or its file, says that channels are blue, green, red."""
+    origin = _origin(array)
+    around = Companions(*origin).attributes_around() if origin else []
+    outer = [
+        pair for attrs in around for pair in attrs.items() if words.words(pair[0]) & _OF_COLOUR
+    ]
+    for name, value in [*_attributes(array).items(), *outer]:
         said = "".join(texts(value.flat[:5] if isinstance(value, np.ndarray) else value)).lower()
         if said in ("bgr", "bgra", "bgr8", "bluegreenred"):
             return f"from the attribute {name}"
+        if said in ("rgb", "rgba", "rgb8", "redgreenblue"):
+            break
     return None
 
 
