@@ -156,3 +156,16 @@ def test_labels_and_scales_in_the_corpus(corpus):
     with h5py.File(corpus / "pyfive/dim_scales.hdf5") as f:
         for name, scale in {"z": "z1", "y": "y1", "x": "x1", "x2": "x2"}.items():
             np.testing.assert_array_equal(array[name], f[scale])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("i8", -(2**63) + 2), ("u8", 2**64 - 2), ("i8", 2**60)]
+)
+def test_the_neighbours_of_a_large_fill_value_are_not_masked(path, dtype, fill):
+    values = np.array([fill - 1, fill, fill + 1, 7], dtype)
+    with h5py.File(path, "w") as f:
+        f.create_dataset("x", data=values).attrs["_FillValue"] = values[1]
+    expected = np.where(values == values[1], np.nan, values)
+    for array in (h5loupe.open(path)["x"].to_xarray(), xr.open_dataarray(path, engine="h5loupe")):
+        np.testing.assert_allclose(array, expected, rtol=1e-15)
+        np.testing.assert_allclose(array[[2, 1]], expected[[2, 1]], rtol=1e-15)
