@@ -200,6 +200,33 @@ except KeyboardInterrupt:
     assert run_script(tmp_path, path, body) == ["hello"]
 
 
+def test_an_interrupt_anywhere_leaves_the_threads_usable(tmp_path, path):
+    body = """
+import faulthandler, itertools
+from h5loupe.reader import threads
+faulthandler.dump_traceback_later(100, exit=True)
+threads.usable_cores = lambda: 2
+def interrupt_at(moment):
+    # Python looks for signals on entering a function, and on returning from a built-in one.
+    moments = itertools.count()
+    def profile(frame, event, argument):
+        if event in ("call", "c_return") and next(moments) == moment:
+            raise KeyboardInterrupt
+    return profile
+for _ in range(os.cpu_count()):
+    threads.map_in_threads(abs, [-1, -2])
+for moment in range(200):
+    try:
+        sys.setprofile(interrupt_at(moment))
+        threads.map_in_threads(abs, [-1, -2])
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        pass
+    assert threads.map_in_threads(abs, [-1, -2]) == [1, 2]
+"""
+    run_script(tmp_path, path, body)
+
+
 @pytest.mark.parametrize("name", ["direct", "slow"])
 def test_a_cancelled_read_stops(path, name):
     dataset, cancelled = h5loupe.open(path)[name], threading.Event()

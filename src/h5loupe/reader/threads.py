@@ -1,16 +1,15 @@
-"""The one pool of threads that decodes chunks and crunches blocks."""
+"""Spread the decoding of chunks and the crunching of blocks over the cores."""
 
 import contextvars
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import TypeVar
 
 from h5loupe.hdf5.handles import holds_library_lock
 from h5loupe.reader.cancellation import checkpoint
+from h5loupe.reader.pool import Task
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -54,7 +53,7 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     # In a copy, so that no interrupt can leave the caller's own context marked.
     context = contextvars.copy_context()
     context.run(_inside_map.set, True)
-    helpers = [_pool().submit(context.copy().run, drain) for _ in range(threads - 1)]
+    helpers = [context.run(Task, drain) for _ in range(threads - 1)]
     try:
         context.run(drain)
     finally:
@@ -66,13 +65,13 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
 
 def started(work: Callable[[], Result]) -> Callable[[], Result]:
     """Begin `work` on the pool. The call that is returned gives its result."""
-    future, owner = _pool().submit(contextvars.copy_context().run, work), os.getpid()
+    task, owner = Task(work), os.getpid()
 
     def result() -> Result:
         # A forked child has none of the pool's threads, and they may be busy or waiting for us.
-        if os.getpid() != owner or future.cancel() or holds_library_lock():
+        if os.getpid() != owner or task.cancel() or holds_library_lock():
             return work()
-        return future.result()
+        return task.result()
 
     return result
 
@@ -82,16 +81,7 @@ def _checked(function: Callable[[Item], Result], item: Item) -> Result:
     return function(item)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="h5loupe-pool")
-
-
 def _in_dask_task() -> bool:
     """dask already runs one task on each core."""
     worker = sys.modules.get("distributed.worker")
     return hasattr(getattr(worker, "thread_state", None), "execution_state")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
