@@ -200,12 +200,9 @@ except KeyboardInterrupt:
     assert run_script(tmp_path, path, body) == ["hello"]
 
 
-def test_an_interrupt_anywhere_leaves_the_threads_usable(tmp_path, path):
-    body = """
+INTERRUPT_AT = """
 import faulthandler, itertools
-from h5loupe.reader import threads
 faulthandler.dump_traceback_later(100, exit=True)
-threads.usable_cores = lambda: 2
 def interrupt_at(moment):
     # Python looks for signals on entering a function, and on returning from a built-in one.
     moments = itertools.count()
@@ -213,6 +210,29 @@ def interrupt_at(moment):
         if event in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
     return profile
+"""
+
+
+@posix_only
+def test_an_interrupt_anywhere_leaves_no_file_open(tmp_path, path):
+    body = """
+import psutil
+for moment in range(20):
+    try:
+        sys.setprofile(interrupt_at(moment))
+        f.store.source.read_into(None, [0], [8], memoryview(bytearray(8)))
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        pass
+print(sum(os.path.samefile(each.path, sys.argv[1]) for each in psutil.Process().open_files()))
+"""
+    assert run_script(tmp_path, path, INTERRUPT_AT + body) == ["0"]
+
+
+def test_an_interrupt_anywhere_leaves_the_threads_usable(tmp_path, path):
+    body = """
+from h5loupe.reader import threads
+threads.usable_cores = lambda: 2
 for _ in range(os.cpu_count()):
     threads.map_in_threads(abs, [-1, -2])
 for moment in range(200):
@@ -224,7 +244,7 @@ for moment in range(200):
         pass
     assert threads.map_in_threads(abs, [-1, -2]) == [1, 2]
 """
-    run_script(tmp_path, path, body)
+    run_script(tmp_path, path, INTERRUPT_AT + body)
 
 
 @pytest.mark.parametrize("name", ["direct", "slow"])

@@ -87,10 +87,12 @@ class LocalSource:
     def read_into(
         self, version: Version, offsets: Sequence[int], sizes: Sequence[int], out: memoryview
     ) -> None:
+        opened: list[int] = []
         try:
-            descriptor = os.open(self.location, _READ_ONLY)
             try:
-                start = 0
+                # In one C call, so that no interrupt comes between opening it and noting it.
+                opened.extend(map(os.open, [self.location], [_READ_ONLY]))
+                descriptor, start = opened[0], 0
                 for offset, size in zip(offsets, sizes, strict=True):
                     end = start + size
                     while start < end:
@@ -99,7 +101,8 @@ class LocalSource:
                             raise EOFError
                         start, offset = start + count, offset + count
             finally:
-                os.close(descriptor)
+                if opened:
+                    os.close(opened[0])
         except EOFError:
             raise ReadError(f"{self.location} ends before its data does. Fetch it again.") from None
         except OSError as cause:
