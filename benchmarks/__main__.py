@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from benchmarks import workloads
@@ -20,15 +21,21 @@ from benchmarks.race import Race, Timed
 from h5loupe.reader import cache
 
 AREAS = ["reading", "values", "tree", "labelled", "images", "startup", "browser", "shapes"]
+TOUCHED_BYTES = 2**29
 PATIENCE_SECONDS = 6
 """A contender gets no further rounds once it has used this much."""
 
 
-def run_once(race: Race, contender: Callable[[], Any]) -> Timed:
+def prepare(race: Race) -> None:
     cache.decoded_chunks.drop()
     if not race.keeps_metadata:
         cache.metadata.drop()
     gc.collect()
+    # A virtual machine hands idle memory back to its host, and the next to ask would pay for that.
+    np.ones(TOUCHED_BYTES, np.uint8)
+
+
+def run_once(contender: Callable[[], Any]) -> Timed:
     started = time.perf_counter()
     result = contender()
     return result if isinstance(result, Timed) else Timed(time.perf_counter() - started, result)
@@ -37,7 +44,7 @@ def run_once(race: Race, contender: Callable[[], Any]) -> Timed:
 def first_run(race: Race, contender: Callable[[], Any]) -> tuple[Timed, int]:
     """An untimed run that warms imports and the page cache, with the memory it added at most."""
     process, done = psutil.Process(), threading.Event()
-    gc.collect()
+    prepare(race)
     samples = [process.memory_info().rss]
 
     def watch() -> None:
@@ -47,7 +54,7 @@ def first_run(race: Race, contender: Callable[[], Any]) -> tuple[Timed, int]:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        outcome = run_once(race, contender)
+        outcome = run_once(contender)
     finally:
         done.set()
         watcher.join()
@@ -76,7 +83,8 @@ def run(race: Race) -> str:
     for _ in range(race.rounds):
         for name, contender in contenders.items():
             if sum(times[name]) < PATIENCE_SECONDS:
-                times[name].append(run_once(race, contender).seconds)
+                prepare(race)
+                times[name].append(run_once(contender).seconds)
     median = {name: statistics.median(seconds) for name, seconds in times.items()}
     ours, limit = median.pop("h5loupe"), median.pop("limit", None)
     peers = [f"{name} {ms(t)} (**{t / ours:.3g}×**)" for name, t in median.items()] + missing

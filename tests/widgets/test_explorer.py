@@ -304,3 +304,10 @@ def test_samples_are_picked_by_a_mask_or_any_collection(file, given):
     with h5loupe.explore(file, "/stack") as ex:
         ex.picked = given
         assert ex.picked == [1, 3]
+
+
+def test_waiting_inside_a_callback_of_h5py_is_refused(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f, h5loupe.explore([1, 2, 3]) as ex:
+        f["x"] = 1
+        with pytest.raises(h5loupe.Error, match="visititems"):
+            f.visititems(lambda name, node: ex.wait())

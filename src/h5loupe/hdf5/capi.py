@@ -4,6 +4,8 @@ h5py converts what it reads, and for some types that fails or gives wrong values
 wrappers also cost more than the call itself. Its `defs` module exports the C functions to other
 extensions, wrapped so that a failure raises h5py's exception. Taking them from there finds the
 library that h5py itself uses, on every platform.
+
+libhdf5 is not thread-safe: outside the worker, call these with `handles.library_lock` held.
 """
 
 import sys
@@ -26,7 +28,6 @@ from functools import cache
 from typing import Any
 
 from h5py import defs
-from h5py._objects import phil
 
 from h5loupe.errors import ReadError
 
@@ -40,17 +41,12 @@ _capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPoin
 
 def _function(name: str, result: type, *parameters: type) -> Callable[..., int]:
     capsule = defs.__pyx_capi__[name]
-    function = PYFUNCTYPE(result, *parameters)(_capsule_pointer(capsule, _capsule_name(capsule)))
-
-    def call(*arguments: Any) -> int:
-        with phil:  # h5py's lock: libhdf5 is not thread-safe
-            return function(*arguments)
-
-    return call
+    return PYFUNCTYPE(result, *parameters)(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
 H5Aread = _function("H5Aread", c_int, _hid, _hid, c_void_p)
 H5Dget_space = _function("H5Dget_space", _hid, _hid)
+H5Dget_type = _function("H5Dget_type", _hid, _hid)
 H5Dread = _function("H5Dread", c_int, _hid, _hid, _hid, _hid, _hid, c_void_p)
 H5Dvlen_reclaim = _function("H5Dvlen_reclaim", c_int, _hid, _hid, _hid, c_void_p)
 H5Fget_obj_ids = _function("H5Fget_obj_ids", c_ssize_t, _hid, c_uint, c_size_t, c_void_p)
@@ -61,6 +57,8 @@ H5Rdereference = _function("H5Rdereference", _hid, _hid, _hid, c_int, c_void_p)
 H5Rget_region = _function("H5Rget_region", _hid, _hid, c_int, c_void_p)
 H5Sclose = _function("H5Sclose", c_int, _hid)
 H5Sget_simple_extent_dims = _function("H5Sget_simple_extent_dims", c_int, _hid, c_void_p, c_void_p)
+H5Tclose = _function("H5Tclose", c_int, _hid)
+H5Tencode = _function("H5Tencode", c_int, _hid, c_void_p, c_void_p)
 H5Tget_offset = _function("H5Tget_offset", c_int, _hid)
 H5Tget_order = _function("H5Tget_order", c_int, _hid)
 H5Tget_precision = _function("H5Tget_precision", c_uint64, _hid)
@@ -79,8 +77,7 @@ def _unwrapped(name: str, result: type, *parameters: type) -> Callable[..., int]
             raise ReadError(f"it needs {name}, which h5py's libhdf5 does not export") from None
 
     def call(*arguments: Any) -> int:
-        with phil:
-            outcome = find()(*arguments)
+        outcome = find()(*arguments)
         if outcome < 0:
             raise ReadError(f"libhdf5's {name} failed on it")
         return outcome

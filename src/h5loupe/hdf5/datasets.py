@@ -30,7 +30,7 @@ from h5loupe.hdf5.records import (
 )
 from h5loupe.hdf5.session import Found, Session
 from h5loupe.hdf5.short_chunks import corners_of, refuse_short_chunks
-from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.types import describe_type_of
 from h5loupe.hdf5.values import read_dataset, read_fill
 from h5loupe.hdf5.virtual import mappings_of, max_shape_of, shape_of
 
@@ -80,7 +80,7 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
     found = _find_dataset(session, where)
     creation = found.id.get_create_plist()
     shape, kept = shape_of(session, found), _storage(session, found, creation)
-    stored = describe_type(found.id.get_type(), session.target.encoding)
+    stored = describe_type_of(found.id, session.target.encoding)
     place: dict[str, Any] = {}
     if shape is None:
         pass
@@ -112,7 +112,7 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
     filters = _filters(session, creation)
     chunks = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else None
     if chunks:
-        stored = describe_type(found.id.get_type(), session.target.encoding)
+        stored = describe_type_of(found.id, session.target.encoding)
         refuse_short_chunks(found.id, stored, chunks, filters, box)
     try:
         return _read_box(session, found, box)

@@ -26,11 +26,11 @@ def identities_being_written() -> frozenset[object]:
         return frozenset()
     # Asked at every read, and h5py's own listing takes longer than a small read does.
     last_ids, identities = _last_seen
-    ids = last_ids + _ROOM_FOR_ONE
-    count = _list_ids()(_ALL_FILES, _KEEP_A_FILE_OPEN, len(ids), ids.buffer_info()[0])
-    if ids[:count] == last_ids:
-        return identities
+    ids, list_ids = last_ids + _ROOM_FOR_ONE, _list_ids()
     with library_lock():
+        count = list_ids(_ALL_FILES, _KEEP_A_FILE_OPEN, len(ids), ids.buffer_info()[0])
+        if ids[:count] == last_ids:
+            return identities
         known = _identity_if_writable
         _identity_if_writable = {
             held.id: known[held.id] if held.id in known else _writable_identity(held)

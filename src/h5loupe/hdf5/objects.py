@@ -11,7 +11,7 @@ from h5loupe.hdf5.failures import explain
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.hdf5.session import Found, Session
-from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.types import describe_type, describe_type_of
 from h5loupe.hdf5.values import read_attribute
 from h5loupe.hdf5.virtual import shape_of
 
@@ -31,7 +31,7 @@ def describe(session: Session, path: str) -> NodeInfo:
             children = found.id.get_num_objs()
             return NodeInfo(path, "group", None, None, children, attributes, identity, link)
         if isinstance(found.id, h5d.DatasetID):
-            stored = describe_type(found.id.get_type(), session.target.encoding)
+            stored = describe_type_of(found.id, session.target.encoding)
             shape = shape_of(session, found)
             return NodeInfo(path, "dataset", shape, stored, 0, attributes, identity, link)
         stored = describe_type(found.id, session.target.encoding)

@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from h5loupe.errors import ArgumentError, CancelledError, Error, PathError
+from h5loupe.hdf5.handles import holds_library_lock
 from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 from h5loupe.state.code import code_for
@@ -267,6 +268,11 @@ class Session:
         """Pause playback, and block until the screen has caught up with all changes."""
         if self.scheduler.closed or self._publisher == threading.get_ident():
             return True  # A listener would wait for itself.
+        if holds_library_lock():
+            raise ArgumentError(
+                "An explorer cannot read while a callback of h5py's, as of visititems, is running. "
+                "Wait for it afterwards, or use h5loupe's walk()."
+            )
         self.motion.play(None)
         self.check()
         try:
