@@ -80,7 +80,7 @@ def races(folder: Path) -> Iterator[Race]:
                 name: partial(_fresh, lab, play, name, folder / file) for name in ("ours", *peers)
             }
             return Race(
-                job, contenders.pop("ours"), contenders, check=_same_place, rounds=3, **more
+                job, contenders.pop("ours"), contenders, check=_same_place, rounds=5, **more
             )
 
         for size, file in (("1024²", "stack.h5"), ("4096²", "frames.h5")):

@@ -18,8 +18,8 @@ _PEERS = {"h5netcdf": {"phony_dims": "access"}, "netcdf4": {}}
 def races(folder: Path) -> Iterator[Race]:
     volume = folder / "volume.h5"
     target = "3 times the best"
-    yield _race("volume through xarray", partial(_load, volume), target=target, rounds=3)
-    yield _race("volume through dask", partial(_load, volume, chunks={}), target=target, rounds=3)
+    yield _race("volume through xarray", partial(_load, volume), target=target)
+    yield _race("volume through dask", partial(_load, volume, chunks={}), target=target)
     with tempfile.TemporaryDirectory() as scratch:
         for job, groups, variables in (
             ("Open and load a tiny netCDF file", 1, 2),
