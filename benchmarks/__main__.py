@@ -13,15 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 
 from benchmarks import workloads
-from benchmarks.race import Race, Timed
+from benchmarks.race import Race, Timed, touch_memory
 from h5loupe.reader import cache
 
 AREAS = ["reading", "values", "tree", "labelled", "images", "startup", "browser", "shapes"]
-TOUCHED_BYTES = 2**29
 PATIENCE_SECONDS = 6
 """A contender gets no further rounds once it has used this much."""
 
@@ -31,8 +29,7 @@ def prepare(race: Race) -> None:
     if not race.keeps_metadata:
         cache.metadata.drop()
     gc.collect()
-    # A virtual machine hands idle memory back to its host, and the next to ask would pay for that.
-    np.ones(TOUCHED_BYTES, np.uint8)
+    touch_memory()
 
 
 def run_once(contender: Callable[[], Any]) -> Timed:

@@ -6,6 +6,13 @@ from typing import Any
 
 import numpy as np
 
+_TOUCHED_BYTES = 2**29
+
+
+def touch_memory() -> None:
+    """A virtual machine hands idle memory back to its host, and the next to ask pays for that."""
+    np.ones(_TOUCHED_BYTES, np.uint8)
+
 
 @dataclass(frozen=True)
 class Race:

@@ -166,3 +166,13 @@ def test_a_preloaded_frame_is_named_only_if_the_source_gives_that_frame(schedule
         feed.refresh()
         assert scheduler.wait(PATIENCE)
     assert sent == [(None, [b"guess"]), (None, [b"guess"]), (1, [])]
+
+
+def test_a_viewer_that_painted_an_offer_in_vain_is_sent_the_true_frame(served):
+    source, _, tell, sent = served
+    source.react = lambda gesture, viewport: None
+    tell("pull", "a")
+    for gesture, frames in (({"type": "step"}, 0), ({"type": "step", "painted": True}, 2)):
+        sent.clear()
+        tell("tell", "a", gesture=gesture)
+        assert len(sent) == frames

@@ -86,6 +86,10 @@ class Store:
         return None if in_memory else self.source.location
 
     @property
+    def is_local(self) -> bool:
+        return self.source.is_local
+
+    @property
     def has_secrets(self) -> bool:
         return self.source.has_secrets
 

@@ -153,7 +153,10 @@ def _reduce_short_runs(
     """All the first elements, then all the second ones, and so on."""
     result = values.take(starts, axis).astype(dtype, copy=False)
     for offset in range(1, sizes.max()):
-        longer = np.flatnonzero(sizes > offset) if offset >= sizes.min() else slice(None)
+        if offset < sizes.min():
+            ufunc(result, values.take(starts + offset, axis), out=result)
+            continue
+        longer = np.flatnonzero(sizes > offset)
         key = (slice(None),) * axis + (longer,)
         result[key] = ufunc(result[key], values.take(starts[longer] + offset, axis))
     return result

@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
@@ -35,7 +35,7 @@ class Source(Protocol):
         """Runs on the feed's frame lane. None paints nothing."""
 
     def react(self, gesture: Gesture, viewport: Viewport) -> None:
-        """Runs on the kernel's message thread, so it must not read or wait."""
+        """Runs on the kernel's message thread, so it must not read, nor wait for long."""
 
     def answer(self, question: Gesture, viewport: Viewport) -> Frame | None:
         """Runs on the feed's answer lane. A newer question of the same type replaces it."""
@@ -45,6 +45,8 @@ class Source(Protocol):
 class _Viewer:
     viewport: Viewport
     request: int = 0
+    heard: int = 0
+    """The number of its latest pull or gesture."""
     unconfirmed: list[int] = field(default_factory=list)
     """The sizes of the frames sent since an acknowledgement was last asked for."""
     unpainted_since: float | None = None
@@ -69,6 +71,8 @@ class Feed:
         self._viewers: dict[str, _Viewer] = {}
         self._sent = threading.Event()
         self._preloads = itertools.count(1)
+        self._refreshes = 0
+        self.has_offer = False
         self._frames = scheduler.lane("frames")
         self._answers = scheduler.lane("answers")
 
@@ -88,6 +92,7 @@ class Feed:
 
     def refresh(self, *, moving: bool = False) -> None:
         """The source has changed. If it is `moving`, a draft is left alone for a moment."""
+        self._refreshes += 1
         self._sent.clear()
         self._frames.interrupt()
         for name in list(self._viewers):
@@ -98,13 +103,32 @@ class Feed:
         if self._viewers:
             self._sent.wait(seconds)
 
-    def preload(self, frame: Frame, viewport: Viewport) -> None:
-        """Send the bulk of a likely frame now. It is painted only if the source does give it."""
+    def preload(self, frame: Frame, viewport: Viewport, offered_for: Gesture | None = None) -> None:
+        """Send the bulk of a likely frame now, to be painted if the source does give it.
+
+        A viewer whose very next gesture is `offered_for` paints it without waiting for that, and
+        reports the gesture as "painted".
+        """
         for name, viewer in list(self._viewers.items()):
             if viewer.viewport == viewport and 0 < _size(frame) <= _LARGEST_PRELOAD:
                 number = next(self._preloads)
-                self.send({"kind": "preload", "viewer": name, "number": number}, frame.buffers)
+                message = {"kind": "preload", "viewer": name, "number": number}
+                if offered_for:
+                    offer = {"gesture": offered_for, "after": viewer.heard, "header": frame.header}
+                    message["offer"], self.has_offer = offer, True
+                self.send(message, frame.buffers)
                 viewer.preloaded = number, frame.buffers
+
+    def greet(self, frame: Frame, viewport: Viewport, tolerance: float) -> None:
+        """For viewers that are yet to ask, if their size is within `tolerance` of this one."""
+        if not self._viewers:
+            fits = {"viewport": asdict(viewport), "tolerance": tolerance}
+            self.send({"kind": "greeting", **fits, "header": frame.header}, frame.buffers)
+
+    def withdraw_offer(self) -> None:
+        if self.has_offer:
+            self.has_offer = False
+            self.send({"kind": "withdraw"}, ())
 
     def cancel(self) -> None:
         """Drop the frames and answers that are not yet sent."""
@@ -121,12 +145,22 @@ class Feed:
                 if viewer.held_back:
                     self._frames.hasten(name)
         elif kind == "tell":
-            self._source.react(message["gesture"], _viewport(message))
+            self._tell(name, message)
         elif kind == "ask":
             answer = partial(self._answer, message)
             self._answers.submit(answer, (name, message["gesture"]["type"]), label=self._label)
         elif kind == "pull":
             self._pull(name, message)
+
+    def _tell(self, name: str, message: Mapping[str, Any]) -> None:
+        if viewer := self._viewers.get(name):
+            viewer.heard = message["request"]
+        is_painted, before = message["gesture"].get("painted"), self._refreshes
+        if is_painted and len(self._viewers) == 1:
+            self.has_offer = False
+        self._source.react(message["gesture"], _viewport(message))
+        if is_painted and self._refreshes == before:
+            self._schedule(name, False)  # The source has not followed, so the viewer goes back.
 
     def _pull(self, name: str, message: Mapping[str, Any]) -> None:
         viewport = _viewport(message)
@@ -138,6 +172,7 @@ class Feed:
         before = known and (known.viewport.width, known.viewport.height)
         viewer = self._viewers.setdefault(name, _Viewer(viewport))
         viewer.viewport, viewer.request = viewport, message["request"]
+        viewer.heard = viewer.request
         if before != (viewport.width, viewport.height):
             self._source.react({"type": "resize"}, viewport)
         if len(self._viewers) == 1:  # Otherwise the frame being made may be another's.
@@ -161,7 +196,7 @@ class Feed:
                 self._frames.hasten(name)
             return
         viewer.held_back = False
-        request = viewer.request
+        numbers = {"request": viewer.request, "after": viewer.heard}
         if (frame := self._source.frame(viewer.viewport, draft)) is None:
             return
         checkpoint()
@@ -169,7 +204,7 @@ class Feed:
         sizes.append(_size(frame))
         if confirm := len(sizes) >= _ACK_EVERY_FRAMES or sum(sizes) >= _ACK_EVERY_BYTES:
             viewer.unconfirmed, viewer.unpainted_since = [], time.monotonic()
-        message = {"kind": "frame", "viewer": name, "request": request, "header": frame.header}
+        message = {"kind": "frame", "viewer": name, **numbers, "header": frame.header}
         if (preloaded := viewer.preloaded) and preloaded[1] is frame.buffers:
             self.send({**message, "confirm": confirm, "preloaded": preloaded[0]}, ())
         else:

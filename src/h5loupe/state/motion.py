@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from h5loupe.state.controls import Slider
+from h5loupe.state.frames import Gesture
 from h5loupe.state.subject import Showing
 from h5loupe.state.view_state import Change, Task, ViewState
 
@@ -20,6 +21,12 @@ _UNSEEN_SECONDS = 30
 """Playback ends when no browser has painted for this long."""
 
 
+class Guess(NamedTuple):
+    showing: Callable[[], Showing | None]
+    gesture: Gesture | None
+    """What the pane would report, if the move is made there."""
+
+
 class Motion:
     def __init__(self, session: "Session") -> None:
         self._session = session
@@ -28,7 +35,7 @@ class Motion:
         """The state of the latest frame. Playback skips none."""
         self._active = ""
         self._slid_at = (-math.inf, -math.inf)
-        self._repeat: Callable[[], Change | Task | None] | None = None
+        self._repeat: tuple[Callable[[], Change | Task | None], Gesture | None] | None = None
 
     def slide(self, name: str, value: int) -> Change | Task | None:
         """The change that puts a slider at `value`, or as near as it goes."""
@@ -37,7 +44,7 @@ class Motion:
         distance = value - slider.value
         self._active, self._slid_at = name, (self._slid_at[1], time.monotonic())
         # A drag jumps by another distance each time, so a frame made ahead would be wasted.
-        self._repeat = None if self.is_dragged else lambda: self._moved(name, distance)
+        self._repeat = None if self.is_dragged else (lambda: self._moved(name, distance), None)
         return self._moved(name, distance)
 
     def turn(self, name: str, pages: int) -> Change | Task | None:
@@ -46,7 +53,7 @@ class Motion:
 
     def step(self, count: int) -> Change | Task | None:
         """An arrow key: the view's own step, or else one along the slider that was used last."""
-        self._repeat = lambda: self._stepped(count)
+        self._repeat = (lambda: self._stepped(count), {"type": "step", "count": count})
         return self._stepped(count)
 
     def halt(self) -> None:
@@ -59,10 +66,12 @@ class Motion:
         is_quick = time.monotonic() - self._slid_at[0] < _DRAG_SECONDS
         return is_quick and not self._session.screen.playing
 
-    def likely_next(self) -> Callable[[], Showing | None] | None:
-        """If the user is on the move, a way to work out what the same move again would show."""
-        repeat = self._repeat
-        return repeat and (lambda: self._session.preview(repeat()))
+    def likely_next(self) -> Guess | None:
+        """If the user is on the move, the same move again."""
+        if self._repeat is None:
+            return None
+        move, gesture = self._repeat
+        return Guess(lambda: self._session.preview(move()), gesture)
 
     def play(self, name: str | None) -> None:
         """Run along a slider, round and round, as fast as frames are painted. None pauses."""

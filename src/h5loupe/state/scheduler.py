@@ -137,6 +137,12 @@ class Lane:
                 self.thread.start()
             self._scheduler.changed.notify_all()
 
+    def flush(self, timeout: float) -> None:
+        """Wait until the jobs that are due have run."""
+        reached = threading.Event()
+        self.submit(reached.set)
+        reached.wait(timeout)
+
     def hasten(self, key: Hashable) -> None:
         """End the delay of a waiting job."""
         with self._scheduler.changed:

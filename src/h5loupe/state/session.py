@@ -28,6 +28,7 @@ from h5loupe.state.views.base import View
 from h5loupe.state.views.registry import VIEWS
 
 _HEAD_START_SECONDS = 0.02
+_CATCH_UP_SECONDS = 0.25
 _REMEMBERED_PATHS = 100
 
 Intent = Callable[[], Change | Task | None]
@@ -198,6 +199,9 @@ class Session:
             return view.react(showing, gesture, viewport) if view and showing else None
 
         self.intend(intent)
+        if gesture.get("painted"):
+            # A cell that runs next must find the state that is on screen.
+            self._changes.flush(_CATCH_UP_SECONDS)
 
     def intend(self, intent: Intent, key: Any = None) -> None:
         """Queue a change that depends on the state that it will find."""

@@ -193,6 +193,10 @@ class Explorer(widgets.Box):
         place = f"{self._session.outline.name}:{self.path}"
         return printable(f"<Explorer {place} [{self.selection}], {self.view} view>")
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        self._session.stages["canvas"].expect_viewer()
+        return super()._repr_mimebundle_(**options)
+
     def _after_cell(self, result: object) -> None:
         if (store := self._session.store) and store.written_here:
             self._session.check()

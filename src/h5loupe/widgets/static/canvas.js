@@ -85,4 +85,4 @@ function render({ model, el }) {
   return link.close;
 }
 
-export default { render };
+export default { initialize: awaitGreeting, render };

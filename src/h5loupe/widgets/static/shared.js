@@ -1,6 +1,19 @@
 // The browser's end of a feed (state/feed.py). It is put in front of every pane's module.
 
 const ANSWER_TIMEOUT_MS = 60_000;
+const GREETING_MS = 2000;
+
+/** A frame that Python sent before any view could ask. Each model loads a module of its own. */
+let greeting = null;
+
+/** anywidget's `initialize`, for a pane that paints greetings. */
+function awaitGreeting({ model }) {
+  model.on("msg:custom", (message, buffers) => {
+    if (message.kind !== "greeting") return;
+    greeting = { ...message, buffers };
+    setTimeout(() => greeting?.buffers === buffers && (greeting = null), GREETING_MS);
+  });
+}
 
 /** Make an element. Text goes in as text, never as HTML. */
 function element(tag, className = "", text = "") {
@@ -45,6 +58,8 @@ function connect(model, el, paint) {
   let place = {};
   let requests = 0;
   let pulled = 0;
+  let spoken = 0;
+  let paintedEarly = 0;
   let measured = "";
   let newest = null;
   let preloaded = {};
@@ -63,8 +78,19 @@ function connect(model, el, paint) {
     if (!el.clientWidth) return;
     measured = JSON.stringify(measure());
     const first = pulled === 0;
-    pulled = ++requests;
+    pulled = spoken = ++requests;
     send("pull", { request: pulled, first, moving });
+    if (greeting) greet(greeting, greeting.buffers);
+  }
+
+  function greet({ header, viewport, tolerance }, buffers) {
+    const { width, height, dark } = measure();
+    const isNear = (length, guess) => Math.abs(length - guess) <= tolerance * length;
+    const fits = isNear(width, viewport.width) && isNear(height, viewport.height);
+    // Once one is painted, the next must be, or an old picture would stay.
+    if (newest ? newest.isGreeting : fits && dark === viewport.dark) {
+      show({ header, after: spoken, isGreeting: true }, buffers);
+    }
   }
 
   function remeasure() {
@@ -72,21 +98,39 @@ function connect(model, el, paint) {
     else if (JSON.stringify(measure()) !== measured) pull(measured !== "");
   }
 
+  function show(frame, buffers) {
+    // One that was under way when an offer was taken would go back a step.
+    if (frame.after >= paintedEarly) newest = frame;
+    painting = painting
+      .then(() => frame === newest && paint(frame.header, buffers, frame.request === pulled))
+      .catch((error) => console.error("h5loupe:", error))
+      .then(() => frame.confirm && model.send({ kind: "painted", viewer }));
+  }
+
+  function tell(gesture) {
+    const { offer, buffers } = preloaded;
+    const painted =
+      offer?.after === spoken &&
+      Object.entries(offer.gesture).every(([name, value]) => gesture[name] === value);
+    spoken = ++requests;
+    if (painted) {
+      paintedEarly = spoken;
+      show({ header: offer.header, request: pulled, after: spoken }, buffers);
+    }
+    send("tell", { request: spoken, gesture: painted ? { ...gesture, painted } : gesture });
+  }
+
   function receive(message, buffers) {
     if (message.kind === "roll call" && message.except !== viewer && pulled) pull();
+    if (message.kind === "greeting") greet(message, buffers);
+    if (message.kind === "withdraw") preloaded.offer = null;
     if (message.viewer !== viewer) return;
-    if (message.kind === "preload") preloaded = { number: message.number, buffers };
+    if (message.kind === "preload") preloaded = { ...message, buffers };
     if (message.preloaded) {
       if (message.preloaded !== preloaded.number) return pull();
       buffers = preloaded.buffers;
     }
-    if (message.kind === "frame") {
-      newest = message;
-      painting = painting
-        .then(() => message === newest && paint(message.header, buffers, message.request === pulled))
-        .catch((error) => console.error("h5loupe:", error))
-        .then(() => message.confirm && model.send({ kind: "painted", viewer }));
-    }
+    if (message.kind === "frame") show(message, buffers);
     for (const queue of questions.values()) {
       if (message.kind === "answer" && queue.request === message.request) {
         queue.settle(message.header && { header: message.header, buffers });
@@ -122,9 +166,7 @@ function connect(model, el, paint) {
       pull();
     },
     /** Report a gesture that may change the state. `{type: "step", count}` is an arrow key. */
-    tell(gesture) {
-      send("tell", { gesture });
-    },
+    tell,
     /**
      * Resolves to `{header, buffers}`, or to null if there is no answer or a newer question of the
      * same type took its place. One of each type is under way at a time, so ask as often as you like.
