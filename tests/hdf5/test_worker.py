@@ -16,6 +16,7 @@ import pytest
 import h5loupe
 from h5loupe.hdf5 import client
 from h5loupe.hdf5.versions import Version
+from h5loupe.reader import values, visit
 from h5loupe.reader.cancellation import cancelled_by
 
 # If netCDF4 was imported first, h5py has its filters, and cannot write with them.
@@ -182,9 +183,9 @@ import signal, threading
 from h5loupe.hdf5 import client
 text, is_held = f["text"], threading.Event()
 def hold_until_awaited():
-    with client._lock:
+    with client.usual._lock:
         is_held.set()
-        while not client._turnstile.locked():
+        while not client.usual._turnstile.locked():
             pass
         # Sent to this thread, it does not wake the main one, which sees it once it has the lock.
         signal.raise_signal(signal.SIGINT)
@@ -264,10 +265,38 @@ def test_a_hang_is_cut_off_and_not_paid_again(tmp_path, monkeypatch):
     file = h5loupe.open(tmp_path / "file.h5")
     stuck = file["stuck"]
     assert stuck[()] == "text"
-    client._worker.process.send_signal(signal.SIGSTOP)
+    client.usual._worker.process.send_signal(signal.SIGSTOP)
     with pytest.raises(TimeoutError, match="/stuck cannot be read: libhdf5 hung"):
         stuck[()]
     with pytest.raises(TimeoutError):
         stuck[()]
-    assert client._worker is None
+    assert client.usual._worker is None
     assert file["fine"][()] == "text"
+
+
+@pytest.fixture
+def spare(monkeypatch):
+    """The spare worker, once it is up, and a list that grows with each request to it."""
+    monkeypatch.setattr(visit, "usable_cores", lambda: 2)
+    client.spare.start()
+    with client.spare._lock:
+        client.spare._running_worker().wait_until_up()
+    requests, ask = [], client.spare.ask
+    monkeypatch.setattr(client.spare, "ask", lambda *parts: requests.append(ask(*parts)))
+    return requests
+
+
+def test_a_large_read_is_shared_with_the_spare_worker(slow, spare, monkeypatch):
+    monkeypatch.setattr(values, "_PIECE_BYTES", 2**20)
+    np.testing.assert_array_equal(slow[...], SOURCE)
+    assert spare
+
+
+def test_a_long_walk_is_shared_and_keeps_its_order(tmp_path, spare):
+    with h5py.File(tmp_path / "wide.h5", "w") as f:
+        f["0"] = 0
+        for number in range(1, 9000):
+            f[str(number)] = f["0"]
+        names = list(f)
+    assert [node.name for node in h5loupe.open(tmp_path / "wide.h5").walk()] == names
+    assert spare

@@ -394,7 +394,7 @@ _CLASSES = {"dataset": Dataset, "datatype": Node, "broken": _Broken}
 
 
 def node_at(store: Store, path: str) -> Any:
-    return _node(store, store.describe(path))
+    return _node(store, store.describe(path, for_reading=path != "/"))
 
 
 def _node(store: Store, info: NodeInfo, stamp: Version | None = None) -> Node:

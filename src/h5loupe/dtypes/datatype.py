@@ -1,11 +1,12 @@
 """One description of a stored type, and its counterparts in NumPy, buffers and OpenCV."""
 
+import pickle
 import re
 import reprlib
 import sys
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -59,6 +60,14 @@ class DataType:
     def __post_init__(self) -> None:
         if self.itemsize == 1:
             object.__setattr__(self, "order", "little")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Most answers of the worker hold one of a few types, which need be unpickled only once.
+        return _unpickled, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, field.name) for field in fields(self)])
 
     @staticmethod
     def parse(name: str) -> "DataType":
@@ -338,6 +347,11 @@ def enum_type(base: DataType, members: dict[str, int]) -> DataType:
         base = replace(base, signed=True) if base.itemsize == 1 and not base.bits else base
         return DataType("bool", base.itemsize, base=base, labels=(("FALSE", 0), ("TRUE", 1)))
     return DataType("enum", base.itemsize, base.order, base=base, labels=tuple(members.items()))
+
+
+@lru_cache(256)
+def _unpickled(pickled: bytes) -> DataType:
+    return DataType(*pickle.loads(pickled))
 
 
 def _from_row(row: Row, order: Order) -> DataType:

@@ -5,7 +5,6 @@ block, and are cut apart on arrival, while the worker reads the next piece.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,9 +38,11 @@ def split_texts(joined: bytes, encoding: str, shape: Shape) -> np.ndarray:
     return objects(decode_text(joined, encoding).split("\0")[:-1]).reshape(shape)
 
 
-def split_rows(elements: ArrayLike, ends: np.ndarray, shape: Shape) -> np.ndarray:
-    values = np.asarray(elements)
-    return objects([values[a:b] for a, b in pairwise([0, *ends.tolist()])]).reshape(shape)
+def split_rows(
+    elements: ArrayLike, starts: np.ndarray, ends: np.ndarray, shape: Shape
+) -> np.ndarray:
+    values, spans = np.asarray(elements), zip(starts.tolist(), ends.tolist(), strict=True)
+    return objects([values[a:b] for a, b in spans]).reshape(shape)
 
 
 def join_columns(columns: list[ArrayLike], dtype: np.dtype, shape: Shape) -> np.ndarray:

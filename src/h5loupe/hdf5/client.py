@@ -6,8 +6,9 @@ started from a daemon process.
 
 import atexit
 import contextlib
+import io
 import os
-import queue
+import select
 import signal
 import subprocess
 import sys
@@ -18,9 +19,9 @@ from typing import Any
 from h5loupe.errors import ReadError
 
 _START_SECONDS = 120
-_POLL_SECONDS = 0.1
+_POLL_MS = 100
 _PIPE_BYTES = 2**20
-_TIMER_STATUS = 1
+_BUFFER_BYTES = 2**16
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
     # glibc would hand back each piece's memory, and fault it in again for the next.
@@ -39,6 +40,31 @@ class WorkerLostError(Exception):
         """One of hung, crashed, and killed (from outside)."""
 
 
+class _Output(io.RawIOBase):
+    """What the worker writes. A silence longer than `patience` seconds is a hang."""
+
+    def __init__(self, pipe: Any) -> None:
+        self.patience: float = _START_SECONDS
+        self._pipe = pipe
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # Short waits, so that a suspension of this process is not counted.
+        for _ in range(round(min(self.patience, 1e9) * 1000 / _POLL_MS) + 1):
+            if self.has_data(_POLL_MS):
+                return self._pipe.readinto(buffer)
+        raise WorkerLostError("hung")
+
+    def has_data(self, within_ms: int) -> bool:
+        if sys.platform == "win32":  # It cannot poll a pipe. There the worker's timer ends a hang.
+            return True
+        poller = select.poll()
+        poller.register(self._pipe, select.POLLIN)
+        return bool(poller.poll(within_ms))
+
+
 class _Worker:
     def __init__(self) -> None:
         search_path = os.pathsep.join(entry for entry in sys.path if os.path.isabs(entry))
@@ -54,7 +80,8 @@ class _Worker:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         _widen(self.process.stdout)
-        self.inbox: queue.SimpleQueue[tuple[Any, int] | None] = queue.SimpleQueue()
+        self.output = _Output(self.process.stdout)
+        self._messages = io.BufferedReader(self.output, _BUFFER_BYTES)
         self.is_up = False
 
     def wait_until_up(self) -> None:
@@ -62,8 +89,6 @@ class _Worker:
             return
         complaint = self.process.stderr.read().decode(errors="replace").strip()
         self.process.stderr.close()
-        # A thread, because only a queue can be waited on with a timeout on every system.
-        threading.Thread(target=self._pump, name="h5loupe-worker", daemon=True).start()
         try:
             self.next_message(_START_SECONDS)
         except WorkerLostError:
@@ -74,37 +99,30 @@ class _Worker:
         self.is_up = True
 
     def next_message(self, patience: float) -> tuple[Any, int]:
-        # Short waits, so that an interrupt is seen on Windows too, and a suspension is not counted.
-        for _ in range(round(min(patience, 1e9) / _POLL_SECONDS) + 1):
-            try:
-                message = self.inbox.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
-            if message is not None:
-                return message
-            from_outside = {-signal.SIGTERM, -getattr(signal, "SIGKILL", signal.SIGTERM)}
-            # Its own timer ends it when this process is suspended and does not empty the pipe.
-            is_blameless = self.process.wait() in {*from_outside, _TIMER_STATUS}
-            raise WorkerLostError("killed" if is_blameless else "crashed")
-        raise WorkerLostError("hung")
+        from h5loupe.hdf5.messages import receive
+
+        self.output.patience = patience
+        try:
+            return receive(self._messages)
+        except EOFError:
+            raise WorkerLostError(_cause_of_death(self.process.wait())) from None
+
+    def close_pipes(self) -> None:
+        for pipe in (self.process.stdin, self.process.stdout, self.process.stderr):
+            pipe.close()
 
     def stop(self) -> None:
         self.process.kill()
-        self.process.stdin.close()
-        self.process.stderr.close()
+        self.close_pipes()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
 
-    def _pump(self) -> None:
-        from h5loupe.hdf5.messages import receive
 
-        try:
-            while True:
-                self.inbox.put(receive(self.process.stdout))
-        except Exception:
-            self.process.stdout.close()
-            self.process.stdin.close()
-            self.inbox.put(None)
+def _cause_of_death(status: int) -> str:
+    if sys.platform == "win32":
+        return "hung" if status == 1 else "crashed"
+    # Its own alarm ends it when this process is suspended and does not empty the pipe.
+    return "killed" if -status in (signal.SIGTERM, signal.SIGKILL, signal.SIGALRM) else "crashed"
 
 
 def _widen(pipe: Any) -> None:
@@ -116,33 +134,68 @@ def _widen(pipe: Any) -> None:
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
-_worker: _Worker | None = None
-_lock = threading.RLock()
-_turnstile = threading.Lock()
+class Post:
+    """A worker when one is needed, and the queue for it."""
 
+    def __init__(self) -> None:
+        self._start_empty()
+        atexit.register(self.stop)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._leave_worker_to_parent)
 
-def start_worker() -> None:
-    """Let the worker come up while the caller does its own imports."""
-    if _worker is None:
-        with _lock:
-            _running_worker()
+    def _start_empty(self) -> None:
+        self._worker: _Worker | None = None
+        self._lock = threading.RLock()
+        self._turnstile = threading.Lock()
 
+    def start(self) -> None:
+        """Let the worker come up while the caller does something else."""
+        if self._worker is None:
+            with self._lock:
+                self._running_worker()
 
-def ask_worker(
-    request: Any, deliver: Callable[[Any, int], None], fetch: Callable[[int, int], bytes]
-) -> None:
-    """Pass each answer, and its size, to `deliver`. The worker may leave later calls unanswered."""
-    # Queueing at a second lock stops a long read from taking every turn. Only `with` may take
-    # them: an interrupt just after `acquire()` would leave a lock held for good.
-    with _turnstile, _lock:
-        pass
-    with _lock:
-        try:
-            _converse(_running_worker(), request, deliver, fetch)
-        except BaseException:
-            # After an interrupt too: its next message would be taken for another request's.
-            stop_worker()
-            raise
+    @property
+    def is_ready(self) -> bool:
+        """Whether a request would not have to wait for the worker to start."""
+        with contextlib.suppress(ValueError):  # Another thread has just stopped it.
+            if worker := self._worker:
+                return worker.is_up or worker.output.has_data(0)
+        return False
+
+    def ask(
+        self, request: Any, deliver: Callable[[Any, int], None], fetch: Callable[[int, int], bytes]
+    ) -> None:
+        """Pass each answer, and its size, to `deliver`. Later calls may be left unanswered."""
+        # Queueing at a second lock stops a long read from taking every turn. Only `with` may take
+        # them: an interrupt just after `acquire()` would leave a lock held for good.
+        with self._turnstile, self._lock:
+            pass
+        with self._lock:
+            try:
+                _converse(self._running_worker(), request, deliver, fetch)
+            except BaseException:
+                # After an interrupt too: its next message would be taken for another request's.
+                self.stop()
+                raise
+
+    def stop(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker is not None:
+            worker.stop()
+
+    def _running_worker(self) -> _Worker:
+        if (worker := self._worker) and worker.is_up and worker.process.poll() is not None:
+            self.stop()
+        if self._worker is None:
+            self._worker = _Worker()
+        return self._worker
+
+    def _leave_worker_to_parent(self) -> None:
+        """Close a forked child's copies of the pipes, or the worker would outlive its parent."""
+        if self._worker is not None:
+            self._worker.close_pipes()
+            self._worker.process.returncode = 0
+        self._start_empty()
 
 
 def _converse(
@@ -157,7 +210,7 @@ def _converse(
     reply: object = request
     while True:
         if reply is not None:
-            # If it is gone, the inbox says so.
+            # If it is gone, the next read says so.
             with contextlib.suppress(BrokenPipeError, ValueError):
                 send(worker.process.stdin, reply)
         (message, size), reply = worker.next_message(request.patience), None
@@ -169,33 +222,8 @@ def _converse(
             deliver(message, size)
 
 
-@atexit.register
-def stop_worker() -> None:
-    global _worker
-    worker, _worker = _worker, None
-    if worker is not None:
-        worker.stop()
+usual = Post()
+spare = Post()
+"""Started only by a job that is large enough to be shared between two."""
 
-
-def _running_worker() -> _Worker:
-    global _worker
-    if _worker is not None and _worker.is_up and _worker.process.poll() is not None:
-        stop_worker()
-    if _worker is None:
-        _worker = _Worker()
-    return _worker
-
-
-def _leave_worker_to_parent() -> None:
-    """Close a forked child's copies of the pipes, or the worker would outlive its parent."""
-    global _worker, _lock, _turnstile
-    if _worker is not None:
-        process = _worker.process
-        for pipe in (process.stdin, process.stdout, process.stderr):
-            pipe.close()
-        process.returncode = 0
-    _worker, _lock, _turnstile = None, threading.RLock(), threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_worker_to_parent)
+start_worker = usual.start

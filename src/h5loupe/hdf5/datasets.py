@@ -9,8 +9,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5pl, h5s, h5z
+from h5py import h5d, h5i, h5pl, h5s, h5z
 
+from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.packed import Packed
 from h5loupe.errors import Error, ReadError
 from h5loupe.hdf5 import capi
@@ -62,7 +63,8 @@ _FILTER_NAMES = {
 _FIXED_ARRAY_INDEX = 3
 _EXTENSIBLE_ARRAY_INDEX = 4
 _MOST_SLOTS = 10_000_000
-_SMALL_INDEX = 5000
+_POINTER_BYTES = 16
+_SMALL_INDEX = 256
 _LARGEST_INDEX = 2_000_000
 _ELEMENTS_WORTH_A_HYPERSLAB = 64
 
@@ -81,7 +83,8 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
     creation = found.id.get_create_plist()
     shape, kept = shape_of(session, found), _storage(session, found, creation)
     stored = describe_type_of(found.id, session.target.encoding)
-    place: dict[str, Any] = {}
+    place: dict[str, Any] = {"heap_base": _heap_base(found, stored)}
+    size = stored.size if place["heap_base"] is None else _POINTER_BYTES
     if shape is None:
         pass
     elif kept.layout == "virtual":
@@ -91,7 +94,7 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
         place["segments"] = tuple(Segment(os.fsdecode(name), *rest) for name, *rest in listed)
     elif kept.layout == "contiguous":
         # Unwritten data reports an offset too, if the file has a user block.
-        if found.id.get_storage_size() >= max(math.prod(shape) * stored.size, 1):
+        if found.id.get_storage_size() >= max(math.prod(shape) * size, 1):
             place["offset"] = found.id.get_offset()
     elif kept.chunks and with_index and math.prod(chunk_grid(shape, kept.chunks)) <= _SMALL_INDEX:
         place["index"] = _chunk_index(found, _SMALL_INDEX)
@@ -134,6 +137,14 @@ def _find_dataset(session: Session, where: Where) -> Found:
     if not isinstance(found.id, h5d.DatasetID):
         raise ReadError("it is not a dataset.")
     return found
+
+
+def _heap_base(found: Found, stored: DataType) -> int | None:
+    is_row = stored.kind == "sequence" and stored.base and stored.base.size
+    if not is_row or stored.holds("reference"):
+        return None
+    creation = h5i.get_file_id(found.id).get_create_plist()
+    return creation.get_userblock() if creation.get_sizes() == (8, 8) else None
 
 
 def _storage(session: Session, found: Found, creation: Any) -> Storage:

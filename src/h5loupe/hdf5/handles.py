@@ -3,49 +3,57 @@
 import os
 import sys
 from array import array
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import Any
 
 _KEEP_A_FILE_OPEN = 0b111
 """libhdf5's flags for files, datasets and groups: the last two can outlive their File object."""
 
 _ALL_FILES = 0b11111
-_ROOM_FOR_ONE = array("q", [0])
 
-_identity_if_writable: dict[int, object] = {}
-"""By libhdf5 id. Ids are never reused, so an answer stays right."""
-_last_seen: tuple["array[int]", frozenset[object]] = (array("q"), frozenset())
+
+class _OpenFiles:
+    """Asked at every read. h5py's own listing takes longer than a small read does."""
+
+    def __init__(self) -> None:
+        from h5loupe.hdf5.capi import H5Fget_obj_ids
+
+        self._list_ids, self._lock = H5Fget_obj_ids, library_lock()
+        self._note({})
+
+    def being_written(self) -> frozenset[object]:
+        with self._lock:
+            if self._list_ids(*self._arguments) != len(self._known) or self._room != self._ids:
+                known = self._known
+                self._note(
+                    {
+                        held.id: known[held.id] if held.id in known else _writable_identity(held)
+                        for held in _open_objects()
+                    }
+                )
+            return self._identities
+
+    def _note(self, known: dict[int, object]) -> None:
+        """`known` is by libhdf5 id. Ids are never reused, so an answer stays right."""
+        self._ids = array("q", [-1])  # Matches no listing, should an interrupt come.
+        room = array("q", [*known, 0])
+        arguments = _ALL_FILES, _KEEP_A_FILE_OPEN, len(room), room.buffer_info()[0]
+        self._room, self._arguments = room, arguments
+        self._known, self._identities = known, frozenset(filter(None, known.values()))
+        self._ids = room[:]
+
+
+_watcher: _OpenFiles | None = None
 
 
 def identities_being_written() -> frozenset[object]:
     """The files open for writing here. Another process would miss their unflushed writes."""
-    global _identity_if_writable, _last_seen
-    h5py: Any = sys.modules.get("h5py")
-    if not hasattr(h5py, "File"):
-        return frozenset()
-    # Asked at every read, and h5py's own listing takes longer than a small read does.
-    last_ids, identities = _last_seen
-    ids, list_ids = last_ids + _ROOM_FOR_ONE, _list_ids()
-    with library_lock():
-        count = list_ids(_ALL_FILES, _KEEP_A_FILE_OPEN, len(ids), ids.buffer_info()[0])
-        if ids[:count] == last_ids:
-            return identities
-        known = _identity_if_writable
-        _identity_if_writable = {
-            held.id: known[held.id] if held.id in known else _writable_identity(held)
-            for held in _open_objects()
-        }
-        identities = frozenset(filter(None, _identity_if_writable.values()))
-        _last_seen = array("q", _identity_if_writable), identities
-        return identities
-
-
-@cache
-def _list_ids() -> Callable[..., int]:
-    from h5loupe.hdf5.capi import H5Fget_obj_ids
-
-    return H5Fget_obj_ids
+    global _watcher
+    if _watcher is None:
+        if not hasattr(sys.modules.get("h5py"), "File"):
+            return frozenset()
+        _watcher = _OpenFiles()
+    return _watcher.being_written()
 
 
 def file_handle(identity: object) -> Any | None:

@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+from io import BufferedIOBase
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,13 @@ import numpy as np
 from h5loupe.hdf5.records import Target
 from h5loupe.hdf5.versions import Versions
 
+Call = tuple[str, tuple[Any, ...]]
+"""An operation and its arguments, of which the first names an object."""
+
 
 class Request(NamedTuple):
-    """One operation, to be called with each tuple of arguments. The first names an object."""
-
     target: Target
-    operation: str
-    calls: list[tuple[Any, ...]]
+    calls: list[Call]
     patience: float
     """The seconds that may pass without progress."""
     remote_size: int | None = None
@@ -60,7 +61,7 @@ def send(pipe: IO[bytes], message: object) -> None:
             rest = rest[pipe.write(rest) :]
 
 
-def receive(pipe: Any) -> tuple[Any, int]:
+def receive(pipe: BufferedIOBase) -> tuple[Any, int]:
     """The next message and its size in bytes. Raises EOFError when the other side is gone."""
     length, count = _HEADER.unpack(_fill(pipe, bytearray(_HEADER.size)))
     rest = memoryview(_fill(pipe, bytearray(8 * count + length)))
@@ -69,11 +70,7 @@ def receive(pipe: Any) -> tuple[Any, int]:
     return pickle.loads(rest[8 * count :], buffers=large), length + sum(sizes)
 
 
-def _fill(pipe: Any, buffer: Any) -> Any:
-    rest = memoryview(buffer)
-    while rest:
-        count = pipe.readinto(rest)
-        if not count:
-            raise EOFError
-        rest = rest[count:]
+def _fill(pipe: BufferedIOBase, buffer: Any) -> Any:
+    if pipe.readinto(buffer) < len(buffer):
+        raise EOFError
     return buffer

@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -53,8 +54,21 @@ class Elsewhere(NamedTuple):
 Where = str | Elsewhere
 
 
+class _Record:
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A walk sends one for each object, and the default takes several times as long.
+        return type(self), _fields_getter(self.__slots__)(self)
+
+
+@cache
+def _fields_getter(names: tuple[str, ...]) -> "attrgetter[tuple[Any, ...]]":
+    return attrgetter(*names)
+
+
 @dataclass(frozen=True, slots=True)
-class Link:
+class Link(_Record):
     """A link other than a hard one."""
 
     kind: Literal["soft", "external", "user-defined"]
@@ -66,7 +80,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class NodeInfo:
+class NodeInfo(_Record):
     """What a row of the tree shows. `path` is the way it was reached, also behind links."""
 
     path: str
@@ -82,10 +96,6 @@ class NodeInfo:
     error: Error | None = None
     """Why a node is broken."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A walk sends one for each object, and the default takes several times as long.
-        return NodeInfo, _node_fields(self)
-
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2] or "/"
@@ -98,11 +108,8 @@ class NodeInfo:
         return math.prod(self.shape) * self.type.size
 
 
-_node_fields = attrgetter(*(field.name for field in fields(NodeInfo)))
-
-
 @dataclass(frozen=True, slots=True)
-class Filter:
+class Filter(_Record):
     id: int
     name: str
     options: tuple[int, ...] = ()
@@ -110,7 +117,7 @@ class Filter:
 
 
 @dataclass(frozen=True, slots=True)
-class Storage:
+class Storage(_Record):
     """How a dataset's values are kept."""
 
     layout: Layout
@@ -126,7 +133,7 @@ def chunk_grid(shape: tuple[int, ...], chunks: tuple[int, ...]) -> tuple[int, ..
 
 
 @dataclass(frozen=True, slots=True)
-class ChunkIndex:
+class ChunkIndex(_Record):
     """The chunks that were written, sorted by their row-major number in the chunk grid."""
 
     numbers: np.ndarray
@@ -136,7 +143,7 @@ class ChunkIndex:
 
 
 @dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(_Record):
     """A stretch of a raw file that holds part of a dataset."""
 
     file: str
@@ -145,7 +152,7 @@ class Segment:
 
 
 @dataclass(frozen=True, slots=True)
-class Mapping:
+class Mapping(_Record):
     """Part of a virtual dataset: `region` holds `source_region`, element by element."""
 
     region: Box
@@ -155,7 +162,7 @@ class Mapping:
 
 
 @dataclass(frozen=True, slots=True)
-class Mappings:
+class Mappings(_Record):
     """All parts of a virtual dataset, with the corners of each region for a quick search."""
 
     parts: tuple[Mapping, ...]
@@ -164,7 +171,7 @@ class Mappings:
 
 
 @dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(_Record):
     """All that is needed to plan a read."""
 
     shape: tuple[int, ...] | None
@@ -178,3 +185,5 @@ class Placement:
     """Given here when it is small, to save a request."""
     segments: tuple[Segment, ...] = ()
     mappings: Mappings | None = None
+    heap_base: int | None = None
+    """For rows of variable length with plain elements: where heap addresses count from."""

@@ -35,10 +35,10 @@ def answer(request: Request, opened: Any) -> Iterator[Answer]:
     end = time.monotonic() + _TURN_SECONDS
     session = Session(request.target, opened)
     try:
-        for arguments in request.calls:
+        for operation, arguments in request.calls:
             session.seen = {}
             try:
-                value = _OPERATIONS[request.operation](session, *arguments)
+                value = _OPERATIONS[operation](session, *arguments)
             except Exception as cause:
                 value = explain(request.target.name(arguments[0]), cause)
             yield Answer(value, session.seen, session.met_swmr_writer)

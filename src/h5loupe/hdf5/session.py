@@ -45,9 +45,11 @@ class Session:
         self._opened = opened
         self._roots: dict[object, Found] = {}
         self._groups: dict[str, Found] = {}
+        self._latest: tuple[str, Found, Versions] | None = None
         self._own_files: list[Any] = []
 
     def close(self) -> None:
+        self._latest = None
         self._groups.clear()
         self._roots.clear()
         while self._own_files:
@@ -94,6 +96,9 @@ class Session:
 
     def _find_path(self, path: str) -> Found:
         """Starts from the nearest group already open, so that a deep walk stays linear."""
+        if self._latest and self._latest[0] == path:
+            self.seen.update(self._latest[2])
+            return self._latest[1]
         known, _, name = path.rpartition("/")
         if path in self._groups:
             found = self._groups[path]
@@ -108,6 +113,8 @@ class Session:
     def _remember(self, path: str, found: Found) -> Found:
         if isinstance(found.id, h5g.GroupID):
             self._groups[path] = found._replace(seen=dict(self.seen))
+        else:
+            self._latest = path, found, dict(self.seen)
         return found
 
     def _descend(self, start: Found, path: str, depth: int) -> Found:

@@ -105,9 +105,9 @@ def _values(
         case "string":
             return Packed(split_texts, _strings(raw), encoding, shape)
         case "sequence" if type.base:
-            flat, ends = _gather(raw, type.base)
+            flat, lengths = _gather(raw, type.base)
             elements = _values(owner, flat, type.base, (len(flat),), encoding)
-            return Packed(split_rows, elements, ends, shape)
+            return Packed(split_rows, elements, (ends := lengths.cumsum()) - lengths, ends, shape)
         case "array" if type.base:
             flat = raw.reshape(-1, type.base.itemsize)
             return _values(owner, flat, type.base, shape + type.shape, encoding)
@@ -134,7 +134,7 @@ def _strings(raw: np.ndarray) -> bytes:
 
 
 def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, np.ndarray]:
-    """The elements of all sequences, and where each ends. A row is a length and a pointer."""
+    """The elements of all sequences, and their lengths. A row is a length and a pointer."""
     lengths, addresses = raw.view(np.uintp).T
     # Slicing one pointer is several times as fast as a call for each row.
     origin = addresses.max(initial=0)
@@ -143,4 +143,4 @@ def _gather(raw: np.ndarray, base: DataType) -> tuple[np.ndarray, np.ndarray]:
     stops = starts + lengths.astype(np.intp) * base.itemsize
     spans = zip(starts.tolist(), stops.tolist(), strict=True)
     joined = bytearray().join([memory[start:stop] for start, stop in spans])
-    return np.frombuffer(joined, np.uint8).reshape(-1, base.itemsize), lengths.cumsum()
+    return np.frombuffer(joined, np.uint8).reshape(-1, base.itemsize), lengths

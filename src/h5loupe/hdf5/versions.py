@@ -29,9 +29,13 @@ Versions = dict[str, Version | None]
 """The files that an answer depends on. None stands for one that was looked for and is absent."""
 
 
+def fields_of(status: os.stat_result) -> tuple[object, int, int, int]:
+    """Equal to the `Version`, and quicker to make."""
+    return (status.st_dev, status.st_ino), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def version_from(status: os.stat_result) -> Version:
-    identity = (status.st_dev, status.st_ino)
-    return Version(identity, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return tuple.__new__(Version, fields_of(status))
 
 
 def version_of(path: str) -> Version | None:

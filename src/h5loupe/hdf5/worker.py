@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import io
 import os
+import signal
 import sys
 import time
 from typing import IO, Any
@@ -21,7 +22,7 @@ _LONGEST_TIMER_SECONDS = 1e6
 class _Conversation:
     """One request, from the worker's side."""
 
-    def __init__(self, request: Request, inbox: IO[bytes], outbox: IO[bytes]) -> None:
+    def __init__(self, request: Request, inbox: io.BufferedIOBase, outbox: IO[bytes]) -> None:
         self._request, self._inbox, self._outbox = request, inbox, outbox
         self._last_sign = 0.0
 
@@ -34,11 +35,11 @@ class _Conversation:
         for result in answer(self._request, None if size is None else _RemoteFile(self, size)):
             send(self._outbox, result)
             self._progress()
-        faulthandler.cancel_dump_traceback_later()
+        _die_in(0)
         send(self._outbox, DONE)
 
     def fetch(self, offset: int, size: int) -> bytes:
-        faulthandler.cancel_dump_traceback_later()
+        _die_in(0)
         send(self._outbox, Fetch(offset, size))
         data, _ = receive(self._inbox)
         self._arm()
@@ -50,10 +51,19 @@ class _Conversation:
             self._arm()
 
     def _arm(self) -> None:
-        # The parent cuts off a hang. Should it be dead, this timer does: it needs no GIL.
-        seconds = min(self._request.patience, _LONGEST_TIMER_SECONDS) + _GRACE_SECONDS
-        faulthandler.dump_traceback_later(seconds, exit=True)
+        # The parent cuts off a hang. Should it be dead, this timer does.
+        _die_in(min(self._request.patience, _LONGEST_TIMER_SECONDS) + _GRACE_SECONDS)
         self._last_sign = time.monotonic()
+
+
+def _die_in(seconds: float) -> None:
+    """By a timer that needs no GIL. 0 stops it."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 class _RemoteFile(io.RawIOBase):
@@ -87,8 +97,11 @@ def _cap_memory() -> None:
 
 def main() -> None:
     _cap_memory()
+    if sys.platform != "win32":  # The parent may have ignored or blocked it, which is inherited.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     gc.freeze()
-    inbox, outbox = sys.stdin.buffer, os.fdopen(os.dup(1), "wb", buffering=0)
+    inbox, outbox = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     # Some filter plugins print. Nothing reads this process's stderr once it is up.
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)

@@ -15,7 +15,7 @@ from h5loupe.hdf5.records import ChunkIndex, Filter, Placement
 from h5loupe.hdf5.versions import Version
 from h5loupe.reader import codecs
 from h5loupe.reader.contiguous import as_bytes
-from h5loupe.reader.sources import Source
+from h5loupe.reader.sources import LocalSource
 
 _LARGEST_SAMPLE = 2**21
 """Above this, threads gain more than planning costs."""
@@ -23,7 +23,7 @@ _LARGEST_SAMPLE = 2**21
 
 @dataclass(frozen=True, slots=True)
 class SamplePlan:
-    source: Source
+    source: LocalSource
     version: Version
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -33,20 +33,19 @@ class SamplePlan:
 
     def read(self, key: Any) -> np.ndarray | None:
         """None at any surprise. The full path then reads it, or says what is wrong."""
-        index = sample_index(key, len(self.shape) + 1)
+        index = key if type(key) is int else sample_index(key, len(self.shape) + 1)
         if index is None:
             return None
         out = np.empty(self.shape, self.dtype)
         try:
-            stored = as_bytes(out) if self.sizes is None else np.empty(self.sizes[index], np.uint8)
-            self.source.read_into(self.version, [self.offsets[index]], [len(stored)], stored.data)
+            stored = out if self.sizes is None else np.empty(self.sizes[index], np.uint8)
+            if not self.source.read_if_current(self.version, self.offsets[index], stored):
+                return None
             if self.sizes is not None:
                 codecs.decode(stored, self.filters, 0, as_bytes(out))
-            is_current = self.source.version() == self.version
         except (Error, IndexError, *codecs.FAILURES):
             return None
-        is_written_here = self.version.identity in identities_being_written()
-        return out if is_current and not is_written_here else None
+        return None if self.version.identity in identities_being_written() else out
 
 
 def sample_index(key: Any, rank: int) -> int | None:
@@ -61,7 +60,7 @@ def sample_index(key: Any, rank: int) -> int | None:
 
 
 def plan_samples(
-    source: Source, version: Version, place: Placement, index: ChunkIndex | None
+    source: LocalSource, version: Version, place: Placement, index: ChunkIndex | None
 ) -> SamplePlan | None:
     dtype, filters = place.type.numpy, place.storage.filters
     if not place.shape or place.type.stored_numpy is None or place.type.stored_numpy != dtype:

@@ -18,7 +18,7 @@ from h5loupe.errors import (
     UnopenedError,
 )
 from h5loupe.hdf5.handles import identity_of
-from h5loupe.hdf5.versions import Version, version_from, version_of
+from h5loupe.hdf5.versions import Version, fields_of, version_from, version_of
 
 
 def _seek_and_read(descriptor: int, buffers: list[memoryview], offset: int) -> int:
@@ -29,7 +29,8 @@ def _seek_and_read(descriptor: int, buffers: list[memoryview], offset: int) -> i
 
 
 _read_at: Any = getattr(os, "preadv", _seek_and_read)
-_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+# Should a named pipe have taken the file's place, opening it must not wait.
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class Source(Protocol):
@@ -107,6 +108,19 @@ class LocalSource:
             raise ReadError(f"{self.location} ends before its data does. Fetch it again.") from None
         except OSError as cause:
             raise self._explain(cause) from None
+
+    def read_if_current(self, version: Version, offset: int, out: Any) -> bool:
+        """`read_into` for one range and then `version`, in fewer calls. False at any surprise."""
+        opened: list[int] = []
+        try:
+            opened.extend(map(os.open, [self.location], [_READ_ONLY]))
+            is_whole = _read_at(opened[0], [out], offset) == out.nbytes
+            return is_whole and fields_of(os.fstat(opened[0])) == version
+        except OSError:
+            return False
+        finally:
+            if opened:
+                os.close(opened[0])
 
     def read_metadata(self, version: Version, offset: int, size: int) -> bytes:
         raise NotImplementedError("libhdf5 opens local files itself")

@@ -21,7 +21,7 @@ from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.samples import SamplePlan, plan_samples, sample_index
 from h5loupe.reader.selection import select
-from h5loupe.reader.sources import HandleSource, source_for
+from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
 from h5loupe.reader.values import index_if_useful, placement_of, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
@@ -107,9 +107,11 @@ class Store:
         wider.allow = (*self.allow, folder)
         return wider
 
-    def describe(self, path: str) -> NodeInfo:
+    def describe(self, path: str, *, for_reading: bool = False) -> NodeInfo:
+        """`for_reading` fetches a local dataset's placement too, which saves its read a request."""
+        likely = [("placement", (path, True))] if for_reading and self.source.is_local else []
         try:
-            return self._ask("describe", path)
+            return self.consistently(lambda visit: visit.ask("describe", path, likely=likely))
         except PathError:
             raise PathError(self._explain_unknown(path)) from None
 
@@ -273,7 +275,7 @@ class Store:
         if len(self._sample_plans) > _SAMPLE_PLANS:
             self._sample_plans.clear()
         self._sample_plans[path] = None
-        if self.source.is_local and visit.may_cache and not visit.seen:
+        if isinstance(self.source, LocalSource) and visit.may_cache and not visit.seen:
             index = index_if_useful(visit, path, place, 1)
             self._sample_plans[path] = plan_samples(self.source, visit.version, place, index)
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 2048
+_SHARED_BATCH = 2000
 _SEARCH_BATCH = 128
 _SEARCHED_ELEMENTS = 10_000
 
@@ -112,9 +113,16 @@ def _listed(store: "Store", info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
 
 def _survey(store: "Store", paths: list[str]) -> "Survey":
     def work(visit: Visit) -> "Survey":
-        answers: list[Answer] = []
-        visit.run("survey", [(tuple(paths),)], lambda _, answer, __: answers.append(answer))
-        return {} if isinstance(answers[0].value, Error) else answers[0].value
+        parts: list[Survey] = [{}, {}]
+
+        def keep(number: int, answer: Answer, size: int) -> None:
+            if not isinstance(answer.value, Error):
+                parts[number] = answer.value
+
+        is_large = len(paths) >= _SHARED_BATCH
+        shares = [paths[: len(paths) // 2], paths[len(paths) // 2 :]] if is_large else [paths]
+        visit.run_shared([("survey", (tuple(share),)) for share in shares], keep)
+        return parts[0] | parts[1]
 
     found = store.consistently(work)
     if left := [path for path in paths if path not in found]:

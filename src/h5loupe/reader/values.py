@@ -20,6 +20,7 @@ from h5loupe.reader.cache import metadata
 from h5loupe.reader.chunked import ChunkedArray
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, read_contiguous
 from h5loupe.reader.external import external_bytes
+from h5loupe.reader.heap import POINTER, Heap, OddHeapError
 from h5loupe.reader.plan import Piece, count_enclosed, count_touched, pieces
 from h5loupe.reader.selection import Selection, ascending, take
 from h5loupe.reader.sources import LocalSource
@@ -30,9 +31,11 @@ _PIECE_BYTES = 2**22
 _FIRST_OBJECTS = 256
 _MOST_OBJECTS = 2**15
 _PIECES_AT_ONCE = 64
+_PIECES_WORTH_SHARING = 8
 _CHUNKS_PER_PIECE = 1000
 _INDEXED_CHUNKS_PER_REQUEST = 300
 """Listing this many chunks costs about as much as one read through the worker."""
+_ALWAYS_INDEXED = 5000
 _SPARSE_INDEXES = (2**13, 2**17)
 
 
@@ -78,14 +81,25 @@ def read_box(
         if place.type.stored_numpy is not None:
             read_stored(box, out)
             return
-        for piece in _pieces_of(place, box, _PIECE_BYTES // place.type.size):
-            raw = np.empty(tuple(map(len, piece.box)), _stored_dtype(place))
+        stored = _stored_dtype(place)
+        most = _PIECE_BYTES // stored.itemsize if place.type.size else _MOST_OBJECTS
+        for piece in _pieces_of(place, box, most):
+            raw = np.empty(tuple(map(len, piece.box)), stored)
             read_stored(piece.box, raw)
-            rows = as_bytes(raw).reshape(raw.size, raw.itemsize)
-            values = decode(rows, place.type, visit.target.encoding)
-            out[piece.put] = values.reshape(raw.shape + values.shape[1:])
-    except (ReadError, MissingFileError, AccessError) as cause:
+            out[piece.put] = _decoded(visit, place, raw)
+    except OddHeapError:
+        _read_in_libhdf5(visit, where, place, box, out)
+    except (ReadError, MissingFileError, AccessError, LimitError) as cause:
         raise explain(visit.target.name(where), cause) from None
+
+
+def _decoded(visit: Visit, place: Placement, raw: np.ndarray) -> np.ndarray:
+    encoding = visit.target.encoding
+    if place.heap_base is not None and place.type.base:
+        heap = Heap(*_bytes_of(visit, place), place.heap_base)
+        return heap.rows(raw.ravel().view(POINTER), place.type.base, encoding).reshape(raw.shape)
+    values = decode(as_bytes(raw).reshape(raw.size, raw.itemsize), place.type, encoding)
+    return values.reshape(raw.shape + values.shape[1:])
 
 
 def _direct_reader(
@@ -102,7 +116,9 @@ def _direct_reader(
             )
         array = RowMajor(0, shape, _stored_dtype(place))
         return partial(read_contiguous, external_bytes(visit, place), array)
-    if visit.in_process or not is_self_contained:
+    # A remote heap is best read through the blocks that are cached for libhdf5.
+    is_in_heap = place.heap_base is not None and visit.source.is_local
+    if visit.in_process or not (is_self_contained or is_in_heap):
         return None
     if place.offset is not None:
         array = RowMajor(place.offset, shape, _stored_dtype(place))
@@ -118,7 +134,7 @@ def _direct_reader(
 
 def _stored_dtype(place: Placement) -> np.dtype:
     stored = place.type.stored_numpy
-    return np.dtype(f"V{place.type.size}") if stored is None else stored
+    return np.dtype(f"V{place.type.size or POINTER.itemsize}") if stored is None else stored
 
 
 def _pieces_of(place: Placement, box: Box, elements: int) -> Iterator[Piece]:
@@ -143,13 +159,14 @@ def index_if_useful(
         return None
     if place.index is not None:
         return place.index
+    count = math.prod(chunk_grid(place.shape or (), chunks))
     key = (visit.source.location, visit.version, where, "chunks read unindexed")
     paid = (metadata.get(key) or 0) + _INDEXED_CHUNKS_PER_REQUEST + 4 * touched
     metadata.put(key, paid, 200)
-    if paid >= math.prod(chunk_grid(place.shape or (), chunks)):
+    if count <= max(paid, _ALWAYS_INDEXED):
         return visit.ask("chunk_index", where)
     # Few of them may have been written.
-    affordable = [count for count in _SPARSE_INDEXES if count <= paid]
+    affordable = [limit for limit in _SPARSE_INDEXES if limit <= paid]
     return visit.ask("chunk_index", where, affordable[-1]) if affordable else None
 
 
@@ -206,8 +223,9 @@ def _read_in_libhdf5(
 
     parts = pieces(box, chunks if chunks and not is_variable else (1,) * len(box), fits)
     while batch := list(itertools.islice(parts, 1 if most <= _FIRST_OBJECTS else _PIECES_AT_ONCE)):
-        calls = [(where, part.box) for part in batch]
-        visit.run("read", calls, deliver, chunk_bytes, stop=lambda: bool(failures))
+        calls = [("read", (where, part.box)) for part in batch]
+        run = visit.run_shared if len(calls) >= _PIECES_WORTH_SHARING else visit.run
+        run(calls, deliver, bytes_per_call=chunk_bytes, stop=lambda: bool(failures))
         if failures:
             raise failures[0]
 

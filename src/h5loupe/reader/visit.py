@@ -1,6 +1,7 @@
 """One attempt to read from one state of a file: asks libhdf5, and remembers the answers."""
 
 import copy
+import operator
 import time
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
@@ -8,19 +9,20 @@ from functools import partial
 from typing import Any
 
 from h5loupe.errors import Error, HangError, ReadError
-from h5loupe.hdf5 import handles
-from h5loupe.hdf5.client import WorkerLostError, ask_worker
-from h5loupe.hdf5.messages import Answer, Request
+from h5loupe.hdf5 import client, handles
+from h5loupe.hdf5.messages import Answer, Call, Request
 from h5loupe.hdf5.records import Target
 from h5loupe.hdf5.versions import Version, Versions, unchanged
 from h5loupe.reader.cache import Cache, metadata
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.sources import HandleSource, Source
+from h5loupe.reader.threads import map_in_threads, usable_cores
 
-Call = tuple[Any, ...]
+Deliver = Callable[[int, Answer, int], None]
+"""Takes the number of a call, its answer, and the size of that."""
 
-_CALLS_PER_REQUEST = 256
+_CALLS_PER_REQUEST = 1024
 _ENTRY_BYTES = 600
 _SLOWEST_BYTES_PER_SECOND = 2e6
 
@@ -47,6 +49,7 @@ class Visit:
         self.in_process = _needs_handle(source, self.version, self._being_written)
         """Whether to read through a handle of the user's, which alone has the unflushed writes."""
         self.may_cache = not self.in_process and self.version.settled
+        self._cache_prefix = (source.location, self.version, target)
 
     def is_current(self) -> bool:
         """Whether all that was read belongs to one state of the files."""
@@ -56,49 +59,75 @@ class Visit:
             self._grew_at_most()
         )
 
-    def ask(self, operation: str, *arguments: Any) -> Any:
-        (value,) = self.ask_many(operation, [arguments])
+    def ask(self, operation: str, *arguments: Any, likely: Sequence[Call] = ()) -> Any:
+        """If the worker must be asked, it also answers the `likely` calls, for the cache."""
+        value = self._answer((operation, arguments), likely)
         if isinstance(value, Error):
             raise copy.copy(value)
         return value
 
-    def ask_many(self, operation: str, calls: Sequence[Call]) -> list[Any]:
+    def ask_many(self, operation: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Values or errors, from the cache where it has them."""
-        prefix = (self.source.location, self.version, self.target, operation)
-        values: list[Any] = [None] * len(calls)
-        unknown = []
-        for position, call in enumerate(calls):
-            kept = metadata.get((*prefix, call)) if self.may_cache else None
-            if kept is not None and (not kept.seen or self._still_holds(kept.seen)):
-                values[position] = self._note(kept)
-            else:
-                unknown.append(position)
+        calls = [(operation, each) for each in arguments]
+        if len(calls) == 1:
+            return [self._answer(calls[0], ())]
+        kept = list(map(self._cached, calls))
+        unknown = [call for call, answer in zip(calls, kept, strict=True) if not answer]
+        fetched = iter(self._fetch(unknown, ()))
+        return [self._note(answer) if answer else next(fetched) for answer in kept]
 
-        if not unknown:
-            return values
-        asked = [calls[position] for position in unknown]
-        if len(calls) == 1 and self.may_cache:
-            where, *rest = calls[0]
-            asked += [(path, *rest) for path in self._read_ahead.after(operation, where)]
+    def _answer(self, call: Call, likely: Sequence[Call]) -> Any:
+        self._read_ahead.note(call)
+        if kept := self._cached(call):
+            return self._note(kept)
+        guesses = (self._read_ahead.after(call) or likely) if self.may_cache else ()
+        return self._fetch([call], [c for c in guesses if c != call and not self._cached(c)])[0]
+
+    def _cached(self, call: Call) -> Answer | None:
+        kept = metadata.get((*self._cache_prefix, call)) if self.may_cache else None
+        return kept if kept and (not kept.seen or self._still_holds(kept.seen)) else None
+
+    def _fetch(self, calls: list[Call], guesses: Sequence[Call]) -> list[Any]:
+        values: list[Any] = []
+        asked = [*calls, *guesses]
 
         def keep(number: int, answer: Answer, size: int) -> None:
-            if number < len(unknown):
-                values[unknown[number]] = answer.value
+            if number < len(calls):
+                values.append(answer.value)
             settled = all(version is None or version.settled for version in answer.seen.values())
             # An error may have a passing cause, such as a full memory.
             if self.may_cache and settled and not isinstance(answer.value, Error):
-                metadata.put((*prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
+                metadata.put((*self._cache_prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
 
-        self.run(operation, asked, keep)
+        self.run(asked, keep)
         return values
+
+    def run_shared(self, calls: Sequence[Call], deliver: Deliver, **options: Any) -> None:
+        """`run`, with the second half given to the spare worker, once that is up."""
+        is_plain = self.source.is_local and not (self.in_process or handles.holds_library_lock())
+        if can_share := is_plain and len(calls) > 1 and usable_cores() > 1:
+            client.spare.start()
+        if not (can_share and client.spare.is_ready):
+            self.run(calls, deliver, **options)
+            return
+        half = len(calls) // 2
+
+        def deliver_later(number: int, answer: Answer, size: int) -> None:
+            deliver(half + number, answer, size)
+
+        shares = [
+            partial(self.run, calls[:half], deliver, **options),
+            partial(self.run, calls[half:], deliver_later, **options, post=client.spare),
+        ]
+        map_in_threads(operator.call, shares)
 
     def run(
         self,
-        operation: str,
         calls: Sequence[Call],
-        deliver: Callable[[int, Answer, int], None],
+        deliver: Deliver,
         bytes_per_call: int = 0,
         stop: Callable[[], bool] = bool,
+        post: client.Post = client.usual,
     ) -> None:
         """Have libhdf5 answer each call, in order. A call that hangs or crashes fails alone."""
         key = (self.source.location, self.version, self.target.hang_seconds)
@@ -107,7 +136,7 @@ class Visit:
 
         def accept(answer: Answer, size: int) -> None:
             nonlocal done, stale
-            stale = stale or (not self.in_process and self._touches_own_writes(answer.seen))
+            stale = stale or (worker is not None and self._touches_own_writes(answer.seen))
             if not stale:
                 self._note(answer)
                 deliver(done, answer, size)
@@ -117,8 +146,9 @@ class Visit:
             checkpoint()
             if stale:
                 self.in_process, self.may_cache, stale = True, False, False
+            worker = None if self.in_process else post
             losses = _losses.get(key) or _Losses()
-            if refusal := self._refusal(losses, operation, calls[done]):
+            if refusal := self._refusal(losses, calls[done]):
                 accept(Answer(refusal, {}), 0)
                 continue
             batch = list(calls[done : done + (1 if losses.errors else _CALLS_PER_REQUEST)])
@@ -126,24 +156,26 @@ class Visit:
             patience += min(bytes_per_call, 1000 * self.version.size) / _SLOWEST_BYTES_PER_SECOND
             started = time.monotonic()
             try:
-                self._send(Request(self.target, operation, batch, patience), accept)
-            except WorkerLostError as lost:
+                self._send(Request(self.target, batch, patience), accept, worker)
+            except client.WorkerLostError as lost:
                 if done == len(calls) or (lost.how == "killed" and not was_killed):
                     was_killed = True
                     continue
-                error = _lost_error(self._name(operation, calls[done]), lost.how, patience)
+                error = _lost_error(self._name(calls[done]), lost.how, patience)
                 if lost.how != "killed":
                     losses.seconds += time.monotonic() - started
-                    losses.operations.add(operation)
-                    losses.errors[_subject(operation, calls[done])] = error
+                    losses.operations.add(calls[done][0])
+                    losses.errors[_subject(calls[done])] = error
                     _losses.put(key, losses, 1)
                 accept(Answer(error, {}), 0)
 
-    def _send(self, request: Request, accept: Callable[[Answer, int], None]) -> None:
-        if not self.in_process:
+    def _send(
+        self, request: Request, accept: Callable[[Answer, int], None], post: client.Post | None
+    ) -> None:
+        if post:
             if not self.source.is_local:
                 request = request._replace(remote_size=self.version.size)
-            ask_worker(request, accept, partial(self.source.read_metadata, self.version))
+            post.ask(request, accept, partial(self.source.read_metadata, self.version))
             return
         from h5loupe.hdf5.requests import answer
 
@@ -154,20 +186,21 @@ class Visit:
         for each in answers:
             accept(each, 0)
 
-    def _refusal(self, losses: _Losses, operation: str, call: Call) -> Error | None:
+    def _refusal(self, losses: _Losses, call: Call) -> Error | None:
         if not losses.errors:
             return None
-        if known := losses.errors.get(_subject(operation, call)):
+        if known := losses.errors.get(_subject(call)):
             return known
-        if operation in losses.operations and losses.seconds > 3 * self.target.hang_seconds:
+        if call[0] in losses.operations and losses.seconds > 3 * self.target.hang_seconds:
             return HangError(
-                f"{self._name(operation, call)} was not read: libhdf5 has hung or crashed on "
+                f"{self._name(call)} was not read: libhdf5 has hung or crashed on "
                 f"{len(losses.errors)} objects of this file. It is damaged; fetch it again."
             )
         return None
 
-    def _name(self, operation: str, call: Call) -> str:
-        return self.target.name(call[0]) + (f"@{call[1]}" if operation == "attribute" else "")
+    def _name(self, call: Call) -> str:
+        operation, (where, *rest) = call
+        return self.target.name(where) + (f"@{rest[0]}" if operation == "attribute" else "")
 
     def _note(self, answer: Answer) -> Any:
         for path, version in answer.seen.items():
@@ -201,9 +234,10 @@ def _needs_handle(source: Source, version: Version, being_written: Set[object]) 
     return isinstance(source, HandleSource) or version.identity in being_written
 
 
-def _subject(operation: str, call: Call) -> tuple[str, str]:
+def _subject(call: Call) -> tuple[str, str]:
     """A dataset that hung in one piece is given up whole."""
-    return operation, repr(call[0] if operation == "read" else call)
+    operation, arguments = call
+    return operation, repr(arguments[0] if operation == "read" else arguments)
 
 
 def _lost_error(subject: str, how: str, patience: float) -> Error:

@@ -1,0 +1,87 @@
+"""Rows of variable length, which are read from the heap without libhdf5."""
+
+import struct
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import h5loupe
+from h5loupe.reader import sources, values
+from tests.reader.strategies import indexed_like_h5py, keys, random_array
+
+ELEMENTS = ["u1", "<i2", "<f4", "<f8", "<c16", "?", [("a", "<i2"), ("b", "u1")]]
+LAYOUTS = [{}, {"chunks": True}, {"compression": "gzip", "shuffle": True}]
+
+
+@settings(max_examples=80)
+@given(data=st.data())
+def test_any_rows_equal_what_was_written(tmp_path_factory, data):
+    shape = tuple(data.draw(st.lists(st.integers(1, 9), min_size=1, max_size=2)))
+    element = np.dtype(data.draw(st.sampled_from(ELEMENTS)))
+    longest = data.draw(st.sampled_from([1, 5, 900, 30_000]))
+    rng, source = np.random.default_rng(longest), np.empty(shape, object)
+    path = tmp_path_factory.mktemp("heap") / "file.h5"
+    with h5py.File(path, "w", userblock_size=data.draw(st.sampled_from([0, 512]))) as f:
+        layout = data.draw(st.sampled_from(LAYOUTS))
+        rows = f.create_dataset("x", shape, h5py.vlen_dtype(element), **layout)
+        # Out of order, some twice, and among other objects of the heap.
+        for number in [*rng.permutation(source.size), *rng.integers(source.size, size=3)]:
+            place = np.unravel_index(number, shape)
+            row = np.roll(random_array((rng.integers(longest + 1),), element), number)
+            source[place] = rows[place] = row
+            f.attrs[f"note {number % 4}"] = "text" * int(number)
+
+    dataset = h5loupe.open(path)["x"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(values, "_read_in_libhdf5")
+        patch.setattr(sources.LocalSource, "batch_bytes", data.draw(st.sampled_from([9000, 2**22])))
+        for key in (..., data.draw(keys(shape))):
+            numbers = indexed_like_h5py(np.arange(source.size).reshape(shape), key)
+            read = dataset[key]
+            found = read.ravel() if np.ndim(numbers) else [read]
+            for row, number in zip(found, np.ravel(numbers), strict=True):
+                np.testing.assert_array_equal(row, source.flat[number], strict=True)
+
+
+@pytest.fixture
+def ragged(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        rows = f.create_dataset("x", (2,), h5py.vlen_dtype("i2"))
+        rows[0], rows[1] = [1, 2, 3], [4]
+        return tmp_path / "file.h5", rows.id.get_offset()
+
+
+@pytest.mark.parametrize(
+    ("part", "offset", "replacement"),
+    [
+        ("pointer", 0, struct.pack("<I", 2**31)),
+        ("pointer", 0, struct.pack("<I", 2)),
+        ("pointer", 4, struct.pack("<Q", 2**63 + 8)),
+        ("pointer", 4, struct.pack("<Q", 8)),
+        ("pointer", 12, struct.pack("<I", 9)),
+        ("heap", 0, b"LOCG"),
+        ("heap", 8, struct.pack("<Q", 2**40)),
+        ("heap", 24, struct.pack("<Q", 2**40)),
+    ],
+)
+def test_damage_is_an_error_that_names_the_dataset(ragged, part, offset, replacement):
+    path, pointer = ragged
+    stored = bytearray(path.read_bytes())
+    start = offset + (pointer if part == "pointer" else stored.index(b"GCOL"))
+    stored[start : start + len(replacement)] = replacement
+    path.write_bytes(stored)
+    with pytest.raises(h5loupe.Error, match=r"file\.h5:/x"):
+        h5loupe.open(path)["x"][...]
+
+
+def test_a_file_with_short_addresses_is_left_to_libhdf5(tmp_path):
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_sizes(4, 4)
+    with h5py.File(h5py.h5f.create(bytes(tmp_path / "file.h5"), fcpl=creation)) as f:
+        rows = f.create_dataset("x", (2,), h5py.vlen_dtype("i2"))
+        rows[0], rows[1] = [1, 2, 3], [4]
+    read = h5loupe.open(tmp_path / "file.h5")["x"][...]
+    assert [row.tolist() for row in read] == [[1, 2, 3], [4]]
