@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from imagecodecs import bitshuffle_decode
 
 import h5loupe
 from h5loupe.hdf5 import capi
@@ -207,3 +208,15 @@ def test_each_spelling_of_one_sample(tmp_path, monkeypatch, options):
     for key in (3, True, np.s_[1, :, :, :], (9, ...)):
         with pytest.raises(h5loupe.Error):
             dataset[key]
+
+
+def test_a_bitshuffle_block_may_be_as_long_as_its_contents(tmp_path):
+    """Blosc, which decodes them, takes that length to mean something else."""
+    rng = np.random.default_rng(0)
+    # From noise to zeros, so that the compressed lengths pass through the block's own.
+    planes = rng.integers(0, 256, (64, 8192), "u1") * (np.arange(8192) >= np.arange(64)[:, None])
+    source = np.stack([np.frombuffer(bitshuffle_decode(row.tobytes()), "u1") for row in planes])
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        x = f.create_dataset("x", data=source, chunks=(1, 8192), **hdf5plugin.Bitshuffle())
+        assert 12 + 4 + 8192 in [x.id.get_chunk_info(row).size for row in range(64)]
+    np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], source)

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from ctypes import (
     PYFUNCTYPE,
     PyDLL,
+    c_bool,
     c_char_p,
     c_int,
     c_int64,
@@ -93,6 +94,7 @@ H5Dread_chunk2 = _unwrapped(
     "H5Dread_chunk2", c_int, _hid, _hid, c_void_p, c_void_p, c_void_p, c_void_p
 )
 H5Pget_chunk_opts = _unwrapped("H5Pget_chunk_opts", c_int, _hid, c_void_p)
+H5Pset_evict_on_close = _unwrapped("H5Pset_evict_on_close", c_int, _hid, c_bool)
 H5Rget_attr_name = _unwrapped("H5Rget_attr_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
 H5Rget_file_name = _unwrapped("H5Rget_file_name", c_ssize_t, c_void_p, c_void_p, c_size_t)
 H5Rget_type = _unwrapped("H5Rget_type", c_int, c_void_p)

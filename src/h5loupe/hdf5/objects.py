@@ -66,6 +66,7 @@ def names(session: Session, path: str, limit: int | None = None) -> tuple[str, .
 def survey(session: Session, paths: tuple[str, ...]) -> Survey:
     """Describe `paths`, then as many of their descendants as fit in one reply."""
     result: Survey = {}
+    session.visits_once = True
     waiting, entered = deque(paths), set()
     while waiting:
         note_progress()

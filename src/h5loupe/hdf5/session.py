@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from h5py import h5d, h5f, h5fd, h5g, h5i, h5l, h5p, h5t
@@ -42,6 +43,8 @@ class Session:
         self.target = target
         self.seen: Versions = {}
         self.met_swmr_writer = False
+        self.visits_once = False
+        """Set before a file opens, it has libhdf5 forget each object at once, which is faster."""
         self._opened = opened
         self._roots: dict[object, Found] = {}
         self._groups: dict[str, Found] = {}
@@ -177,6 +180,9 @@ class Session:
         elif (version := version_of(path)) and (held := handles.file_handle(version.identity)):
             return held
         admit_padded_numbers(access)
+        if self.visits_once:
+            with suppress(ReadError):  # A parallel build of libhdf5 refuses.
+                capi.H5Pset_evict_on_close(access.id, True)
         access.set_file_locking(False, True)
         access.set_fclose_degree(h5f.CLOSE_STRONG)
         try:

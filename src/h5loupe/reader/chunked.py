@@ -71,9 +71,7 @@ class ChunkedArray:
                 self._read_stacked(piece.box, place)
                 continue
             wanted = self._place_what_is_at_hand(piece.box, place)
-            share = len(wanted) // (_BATCHES_PER_CORE * usable_cores())
-            step = min(max(share, worth_a_thread, 1), per_fetch)
-            batches = [wanted[n : n + step] for n in range(0, len(wanted), step)]
+            batches = _tapering(wanted, max(worth_a_thread, 1), per_fetch)
             map_in_threads(partial(self._read_parts, place), batches)
 
     def _place_what_is_at_hand(self, box: Box, out: np.ndarray) -> list[_Part]:
@@ -228,3 +226,13 @@ class ChunkedArray:
 
     def _bad_chunk(self, row: int, cause: Exception) -> ReadError:
         return ReadError(f"the chunk at {self._corner(row)} is bad: {damage(cause)}")
+
+
+def _tapering(parts: list[_Part], least: int, most: int) -> list[list[_Part]]:
+    """Batches that shrink towards the end, so that the threads finish together."""
+    batches, start, shares = [], 0, _BATCHES_PER_CORE * usable_cores()
+    while start < len(parts):
+        size = min(max((len(parts) - start) // shares, least), most)
+        batches.append(parts[start : start + size])
+        start += size
+    return batches

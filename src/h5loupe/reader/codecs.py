@@ -24,18 +24,25 @@ _FLETCHER32 = 3
 _SHUFFLE = 2
 _BITSHUFFLE = 32008
 _WITH_LZ4 = 2
+_WIDEST_IN_BLOSC = 255
 _SLAB_BYTES = 2**19
 _BLOCK_LENGTH = struct.Struct(">I")
+_BLOSC_START = struct.Struct("<4B3i")
 _BLOSC_HEADER = struct.Struct("<4B5i")
+"""With the place and the length of a single block."""
 
 
 def is_supported(filters: Sequence[Filter]) -> bool:
     """With one compressor at most, the size of every stage is known in advance."""
     compressors = [each for each in filters if each.id not in (_SHUFFLE, _FLETCHER32)]
     return len(compressors) <= 1 and all(
-        each.id in _DECODERS and (each.id != _BITSHUFFLE or each.options[4:5] == (_WITH_LZ4,))
+        each.id in _DECODERS and (each.id != _BITSHUFFLE or _suits_blosc(each.options))
         for each in compressors
     )
+
+
+def _suits_blosc(options: Options) -> bool:
+    return options[4:5] == (_WITH_LZ4,) and options[2] <= _WIDEST_IN_BLOSC
 
 
 def decode(stored: np.ndarray, filters: Sequence[Filter], skipped: int, out: np.ndarray) -> None:
@@ -77,7 +84,7 @@ def _unshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarra
     count = len(data) // width
     planes = data[: count * width].reshape(width, count)
     out[count * width :] = data[count * width :]
-    if width > 255 or len(data) < 2048:
+    if width > _WIDEST_IN_BLOSC or len(data) < 2048:
         out[: count * width].reshape(count, width)[...] = planes.T
         return out
     step, header = _SLAB_BYTES // width, _BLOSC_HEADER.size
@@ -105,34 +112,42 @@ def _decode_blosc(data: np.ndarray, options: Options, out: np.ndarray) -> np.nda
 
 
 def _decode_bitshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
-    """A header, LZ4 blocks with a length each, then the last few elements as they are."""
+    """A header, LZ4 blocks with a length each, then the last few elements as they are.
+
+    Blosc undoes both steps while a block is in the processor's cache. So make them its frame.
+    """
     width, stored = options[2], data.data
     size, block = struct.unpack_from(">QI", stored)
     if size != len(out) or not width or not block or block % (8 * width):
         raise ValueError("its bitshuffle header does not fit the dataset")
     packed = size - size % (8 * width)
-    position, lengths = 12, []
+    position, starts = 12, []
     for _ in range(0, packed, block):
-        lengths.append(_BLOCK_LENGTH.unpack_from(stored, position)[0])
-        position += 4 + lengths[-1]
+        starts.append(position)
+        position += 4 + _BLOCK_LENGTH.unpack_from(stored, position)[0]
     if position + size - packed != len(data):
         raise ValueError("its bitshuffle blocks do not add up")
-    with Scratch(packed) as shuffled:
-        # HDF5's LZ4 filter has the same framing, except that it takes these lengths to mean "raw".
-        if packed == size and block not in lengths and lengths[-1] != size % block:
-            filled = len(imagecodecs.lz4h5_decode(data, out=shuffled))
-        else:
-            filled, position = 0, 12
-            for length in lengths:
-                part, position = data[position + 4 :][:length], position + 4 + length
-                filled += len(imagecodecs.lz4_decode(part, out=shuffled[filled : filled + block]))
-        if filled != packed:
-            raise ValueError("one of its bitshuffle blocks is short")
-        if packed:
-            imagecodecs.bitshuffle_decode(
-                shuffled.data, itemsize=width, blocksize=block // width, out=out[:packed].data
-            )
     out[packed:] = data[position:]
+    if not packed:
+        return out
+    header = _BLOSC_START.size + 4 * len(starts)
+    edges = np.array([*starts, position]) + header
+    with Scratch(header + position) as frame:
+        # Format 2; LZ4, bit shuffle, not split; then where each block starts.
+        _BLOSC_START.pack_into(
+            frame.data, 0, 2, 1, 0x34, width, packed, min(block, packed), len(frame)
+        )
+        frame[_BLOSC_START.size : header] = edges[:-1].astype("<i4").view(np.uint8)
+        frame[header:] = data[:position]
+        length_bytes = edges[:-1, None] + np.arange(4)
+        frame[length_bytes] = frame[length_bytes[:, ::-1]]
+        # Blosc takes a block that is as long as its contents for one that is not compressed.
+        contents = np.minimum(block, packed - block * np.arange(len(starts)))
+        for number in np.flatnonzero(np.diff(edges) - 4 == contents):
+            body = frame[edges[number] + 4 : edges[number + 1]]
+            if len(imagecodecs.lz4_decode(body.copy(), out=body)) != len(body):
+                raise ValueError("one of its bitshuffle blocks is short")
+        imagecodecs.blosc_decode(frame, out=out[:packed], numthreads=1)
     return out
 
 
@@ -159,7 +174,7 @@ _DECODERS: dict[int, Decoder] = {
 
 def _load_libraries() -> None:
     """imagecodecs loads each on first use. A child forked during that would wait for ever."""
-    for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "lz4h5", "bitshuffle", "zstd"):
+    for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "zstd"):
         getattr(imagecodecs, f"{name}_decode")
     _ = imagecodecs.h5checksum_fletcher32
 
