@@ -9,7 +9,7 @@ from h5py import h5a, h5d, h5f, h5s, h5t
 
 import h5loupe
 from h5loupe import DataType
-from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.types import describe_type, describe_type_of
 from h5loupe.hdf5.values import read_attribute, read_dataset, read_fill
 from tests.hdf5.kinds import SAMPLES, as_lists, write_samples
 
@@ -33,7 +33,7 @@ def file(tmp_path):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_kind_is_described_and_read(samples, name):
     sample, dataset = SAMPLES[name], samples["chunked"][name]
-    type = describe_type(dataset.id.get_type(), "utf-8")
+    type = describe_type_of(dataset.id, "utf-8")
     sent = read_dataset(dataset.id, dataset.id.get_space(), dataset.shape, "utf-8")
     values = pickle.loads(pickle.dumps(sent))
     assert as_lists(values) == sample.values
@@ -48,7 +48,7 @@ def test_each_kind_is_described_and_read(samples, name):
 @pytest.mark.parametrize("code", ["?", "i1", ">u8", "<f2", ">f8", "g", ">c8", "u1,>f4", "(2,3)i2"])
 def test_a_stored_type_equals_the_type_of_its_dtype(code):
     stored = h5t.py_create(np.dtype(code))
-    assert describe_type(stored, "utf-8") == DataType.from_numpy(code)
+    assert describe_type(stored.id, "utf-8") == DataType.from_numpy(code)
 
 
 def test_a_padded_record_keeps_the_dtype_that_h5py_gives_it(file):
@@ -61,7 +61,7 @@ def test_enum_members_past_int64():
     encoded = h5t.py_create(h5py.enum_dtype(members, ">u8"), logical=True).encode()
     # h5py cannot insert such a value.
     stored = h5t.decode(encoded.replace(bytes(range(1, 9)), b"\xff" * 7 + b"\xfe"))
-    assert describe_type(stored, "utf-8").members == {"TOP": 2**64 - 2, "ZERO": 0}
+    assert describe_type(stored.id, "utf-8").members == {"TOP": 2**64 - 2, "ZERO": 0}
 
 
 def test_times_that_h5py_stores_as_opaque(file):

@@ -47,6 +47,20 @@ def test_any_selection_equals_h5py(patchwork, key):
     np.testing.assert_array_equal(h5loupe.open(patchwork)["all"][key], expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("step", "rows"), [(2, 2), (3, 2), (2, 3)], ids=["full", "gaps", "overlaps"]
+)
+def test_many_sources_equal_h5py(tmp_path, step, rows):
+    layout = h5py.VirtualLayout((39 * step + rows, 5), "i8")
+    for number in np.random.default_rng(0).permutation(40):
+        values = np.arange(rows * 5).reshape(rows, 5) + 100 * number
+        source = write(tmp_path / f"{number}.h5", values, compression="gzip")
+        layout[number * step : number * step + rows] = source
+    path = write_virtual(tmp_path / "master.h5", layout)
+    with h5py.File(path) as f:
+        np.testing.assert_array_equal(h5loupe.open(path)["all"][...], f["all"][...], strict=True)
+
+
 def test_a_missing_source_fails_only_its_region(tmp_path):
     layout = h5py.VirtualLayout((2, 2), "i8")
     layout[0] = write(tmp_path / "here.h5", np.array([11, 12]))

@@ -45,6 +45,8 @@ def _function(name: str, result: type, *parameters: type) -> Callable[..., int]:
     return PYFUNCTYPE(result, *parameters)(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
+H5Aget_space = _function("H5Aget_space", _hid, _hid)
+H5Aget_type = _function("H5Aget_type", _hid, _hid)
 H5Aread = _function("H5Aread", c_int, _hid, _hid, c_void_p)
 H5Dget_space = _function("H5Dget_space", _hid, _hid)
 H5Dget_type = _function("H5Dget_type", _hid, _hid)
@@ -58,7 +60,9 @@ H5Rdereference = _function("H5Rdereference", _hid, _hid, _hid, c_int, c_void_p)
 H5Rget_region = _function("H5Rget_region", _hid, _hid, c_int, c_void_p)
 H5Sclose = _function("H5Sclose", c_int, _hid)
 H5Sget_simple_extent_dims = _function("H5Sget_simple_extent_dims", c_int, _hid, c_void_p, c_void_p)
+H5Sget_simple_extent_type = _function("H5Sget_simple_extent_type", c_int, _hid)
 H5Tclose = _function("H5Tclose", c_int, _hid)
+H5Tcopy = _function("H5Tcopy", _hid, _hid)
 H5Tencode = _function("H5Tencode", c_int, _hid, c_void_p, c_void_p)
 H5Tget_offset = _function("H5Tget_offset", c_int, _hid)
 H5Tget_order = _function("H5Tget_order", c_int, _hid)

@@ -97,12 +97,13 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
         if found.id.get_storage_size() >= max(math.prod(shape) * size, 1):
             place["offset"] = found.id.get_offset()
     elif kept.chunks and with_index and math.prod(chunk_grid(shape, kept.chunks)) <= _SMALL_INDEX:
-        place["index"] = _chunk_index(found, _SMALL_INDEX)
+        place["index"] = _chunk_index(found, creation, shape, _SMALL_INDEX)
     return Placement(shape, stored, kept, found.file, **place)
 
 
 def chunk_index(session: Session, where: Where, limit: int = _LARGEST_INDEX) -> ChunkIndex | None:
-    return _chunk_index(_find_dataset(session, where), limit)
+    found = _find_dataset(session, where)
+    return _chunk_index(found, found.id.get_create_plist(), found.id.shape, limit)
 
 
 def fill(session: Session, where: Where) -> np.ndarray:
@@ -186,11 +187,13 @@ def _register_plugins() -> None:
             h5pl.append(folder)
 
 
-def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
+def _chunk_index(
+    found: Found, creation: Any, shape: tuple[int, ...], limit: int
+) -> ChunkIndex | None:
     """None past `limit` chunks, and where only libhdf5 can be trusted to find them."""
-    creation, shape = found.id.get_create_plist(), found.id.shape
     chunks = creation.get_chunk()
-    if math.prod(chunk_grid(shape, chunks)) >= 2**63 or _cannot_be_listed(found, creation):
+    grid = chunk_grid(shape, chunks)
+    if math.prod(grid) >= 2**63 or _cannot_be_listed(found, creation, math.prod(grid)):
         return None
     listed = array("Q")
     width = len(shape) + 3
@@ -205,16 +208,16 @@ def _chunk_index(found: Found, limit: int) -> ChunkIndex | None:
         return None
     table = np.asarray(listed).astype(np.int64).reshape(-1, width)
     corners, (skipped, offsets, sizes) = table[:, :-3], table[:, -3:].T
-    if (corners < 0).any() or (corners >= shape).any():
+    if ((corners < 0) | (corners >= shape)).any():
         return None
     numbers = np.ravel_multi_index(
-        tuple((corners // chunks).T), chunk_grid(shape, chunks) if len(table) else (1,) * len(shape)
+        tuple((corners // chunks).T), grid if len(table) else (1,) * len(shape)
     )
-    order = np.argsort(numbers)
+    order = numbers.argsort()
     return ChunkIndex(numbers[order], offsets[order], sizes[order], skipped[order])
 
 
-def _cannot_be_listed(found: Found, creation: Any) -> bool:
+def _cannot_be_listed(found: Found, creation: Any, slots: int) -> bool:
     """The rare layouts on which `chunk_iter` misleads or stalls. h5py cannot tell us of them."""
     options, index_type = ctypes.c_uint(), ctypes.c_int()
     try:
@@ -226,12 +229,13 @@ def _cannot_be_listed(found: Found, creation: Any) -> bool:
     if options.value:
         return True
     # Every slot of an array index is visited, with no sign of progress for the empty ones.
-    slots = math.prod(chunk_grid(found.id.shape, creation.get_chunk()))
     if index_type.value in (_FIXED_ARRAY_INDEX, _EXTENSIBLE_ARRAY_INDEX) and slots > _MOST_SLOTS:
         return True
     # An array index that grows along any axis but the first reports wrong positions.
-    grows_first = found.id.get_space().get_simple_extent_dims(True)[0] == h5s.UNLIMITED
-    return index_type.value == _EXTENSIBLE_ARRAY_INDEX and not grows_first
+    return (
+        index_type.value == _EXTENSIBLE_ARRAY_INDEX
+        and found.id.get_space().get_simple_extent_dims(True)[0] != h5s.UNLIMITED
+    )
 
 
 def _read_box(session: Session, found: Found, box: Box) -> np.ndarray | Packed:

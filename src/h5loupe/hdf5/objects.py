@@ -34,7 +34,7 @@ def describe(session: Session, path: str) -> NodeInfo:
             stored = describe_type_of(found.id, session.target.encoding)
             shape = shape_of(session, found)
             return NodeInfo(path, "dataset", shape, stored, 0, attributes, identity, link)
-        stored = describe_type(found.id, session.target.encoding)
+        stored = describe_type(found.id.id, session.target.encoding)
         return NodeInfo(path, "datatype", None, stored, 0, attributes, identity, link)
     except Exception as cause:
         return NodeInfo(path, "broken", link=link, error=explain(session.target.name(path), cause))
@@ -94,7 +94,7 @@ def attribute(session: Session, path: str, name: str) -> Any:
 
 def attribute_type(session: Session, path: str, name: str) -> DataType:
     opened = h5a.open(session.find(path).id, session.encode(name))
-    return describe_type(opened.get_type(), session.target.encoding)
+    return describe_type_of(opened, session.target.encoding)
 
 
 def attributes(session: Session, path: str) -> dict[str, Any]:

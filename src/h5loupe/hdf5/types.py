@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from h5py import h5p, h5t
+from h5py import h5a, h5d, h5p, h5t
 
 from h5loupe.dtypes.datatype import DataType, Field, Order, Padding, complex_type, enum_type
 from h5loupe.dtypes.decode import decode, decode_text
@@ -33,29 +33,36 @@ _MOST_REMEMBERED = 1024
 _described: dict[tuple[bytes, str], DataType] = {}
 
 
-def describe_type(type_id: h5t.TypeID, encoding: str) -> DataType:
-    """`encoding` is that of the names of fields and members."""
-    key = (type_id.encode(), encoding)
+def describe_type(type_id: int, encoding: str) -> DataType:
+    """`encoding` is that of the names of fields and members.
+
+    Takes a bare id, because h5py's wrapper for it is a fifth of the cost of a walk.
+    """
+    size = ctypes.c_size_t()
+    capi.H5Tencode(type_id, None, ctypes.byref(size))
+    encoded = (ctypes.c_char * size.value)()
+    capi.H5Tencode(type_id, encoded, ctypes.byref(size))
+    key = (encoded.raw, encoding)
     if (type := _described.get(key)) is None:
         if len(_described) >= _MOST_REMEMBERED:
             _described.clear()
-        type = _describe(type_id, encoding)
+        type = _describe(h5t.typewrap(capi.H5Tcopy(type_id)), encoding)
         _ = type.numpy  # NumPy may refuse it, and here that is one object's error
         _described[key] = type
     return type
 
 
-def describe_type_of(dataset: Any, encoding: str) -> DataType:
-    """Spares a type that was met before h5py's wrapper, which is a fifth of the cost of a walk."""
-    type_id, size = capi.H5Dget_type(dataset.id), ctypes.c_size_t()
+def open_type(owner: h5d.DatasetID | h5a.AttrID) -> int:
+    """The caller closes it."""
+    return (capi.H5Aget_type if isinstance(owner, h5a.AttrID) else capi.H5Dget_type)(owner.id)
+
+
+def describe_type_of(owner: h5d.DatasetID | h5a.AttrID, encoding: str) -> DataType:
+    type_id = open_type(owner)
     try:
-        capi.H5Tencode(type_id, None, ctypes.byref(size))
-        encoded = (ctypes.c_char * size.value)()
-        capi.H5Tencode(type_id, encoded, ctypes.byref(size))
+        return describe_type(type_id, encoding)
     finally:
         capi.H5Tclose(type_id)
-    known = _described.get((encoded.raw, encoding))
-    return describe_type(dataset.get_type(), encoding) if known is None else known
 
 
 def admit_padded_numbers(file_access: h5p.PropFAID) -> None:

@@ -7,6 +7,7 @@ gives the bytes their meaning. What the bytes only point to is fetched here.
 import ctypes
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.packed import Packed, decode_as, join_columns, split_rows, split_texts
 from h5loupe.errors import LimitError
 from h5loupe.hdf5 import capi
+from h5loupe.hdf5.extents import stored_shape
 from h5loupe.hdf5.memory import check_fits
 from h5loupe.hdf5.references import resolve_references
-from h5loupe.hdf5.types import describe_type
+from h5loupe.hdf5.types import describe_type, open_type
 
 
 def read_dataset(
@@ -41,7 +43,7 @@ def read_dataset(
 
 def read_attribute(attribute_id: h5a.AttrID, encoding: str) -> Any:
     """An array, or one value for a scalar, or None for a null dataspace."""
-    shape = attribute_id.shape
+    shape = stored_shape(attribute_id)
     if shape is None:
         return None
 
@@ -69,7 +71,20 @@ def _read(
     encoding: str,
     fetch: Callable[[int, int], None],
 ) -> np.ndarray | Packed:
-    type_id = owner.get_type()
+    type_id = open_type(owner)
+    try:
+        return _read_as(type_id, owner, shape, encoding, fetch)
+    finally:
+        capi.H5Tclose(type_id)
+
+
+def _read_as(
+    type_id: int,
+    owner: h5d.DatasetID | h5a.AttrID,
+    shape: tuple[int, ...],
+    encoding: str,
+    fetch: Callable[[int, int], None],
+) -> np.ndarray | Packed:
     type = describe_type(type_id, encoding)
     count = math.prod(shape)
     size = max(type.itemsize, type.numpy.itemsize)
@@ -84,13 +99,17 @@ def _read(
 
     # Zeros, because libhdf5 leaves unwritten elements untouched when there is no fill value.
     raw = np.zeros((count, type.itemsize), np.uint8)
-    fetch(type_id.id, raw.ctypes.data)
+    fetch(type_id, raw.ctypes.data)
     try:
         return _values(owner, raw, type, shape, encoding)
     finally:
         if _points_elsewhere(type):
-            space = h5s.create_simple((count,))
-            capi.H5Dvlen_reclaim(type_id.id, space.id, capi.DEFAULT, raw.ctypes.data)
+            capi.H5Dvlen_reclaim(type_id, _flat_space(count).id, capi.DEFAULT, raw.ctypes.data)
+
+
+@lru_cache(maxsize=8)
+def _flat_space(count: int) -> h5s.SpaceID:
+    return h5s.create_simple((count,))
 
 
 def _values(

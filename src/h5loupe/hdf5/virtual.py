@@ -4,7 +4,6 @@ libhdf5 is not asked for either the extent or the values: it would open the sour
 are, and read a missing one as fill values.
 """
 
-import ctypes
 import itertools
 import math
 import os
@@ -16,12 +15,10 @@ import numpy as np
 from h5py import h5d, h5s
 
 from h5loupe.errors import BrokenLinkError, MissingFileError, PathError, ReadError
-from h5loupe.hdf5 import capi
+from h5loupe.hdf5.extents import stored_shape
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Axis, Box, Elsewhere, Mapping, Mappings
 from h5loupe.hdf5.session import Found, Session
-
-_Lengths = ctypes.c_uint64 * 32  # H5S_MAX_RANK
 
 
 class _Stripes(NamedTuple):
@@ -74,17 +71,7 @@ def shape_of(session: Session, found: Found, depth: int = 0) -> tuple[int, ...] 
         creation = found.id.get_create_plist()
         if creation.get_layout() == h5d.VIRTUAL and creation.get_virtual_count():
             return _virtual_shape(session, found, creation, depth)
-    return _stored_shape(found.id)
-
-
-def _stored_shape(dataset: Any) -> tuple[int, ...] | None:
-    """`dataset.shape`, which in h5py takes as long as opening the dataset."""
-    space, lengths = capi.H5Dget_space(dataset.id), _Lengths()
-    try:
-        rank = capi.H5Sget_simple_extent_dims(space, lengths, None)
-    finally:
-        capi.H5Sclose(space)
-    return tuple(lengths[:rank]) if rank else dataset.shape
+    return stored_shape(found.id)
 
 
 def max_shape_of(found: Found, creation: Any) -> tuple[int, ...] | None:
@@ -123,9 +110,8 @@ def _declared(
 
 
 def _virtual_shape(session: Session, found: Found, creation: Any, depth: int) -> tuple[int, ...]:
-    first = creation.get_virtual_vspace(0)
-    stored = first.shape
-    if depth > session.target.link_depth:
+    stored = creation.get_virtual_vspace(0).shape
+    if depth > session.target.link_depth or not _has_endless_mapping(creation):
         return stored
     needed, grows = [0] * len(stored), set()
     absent = None
@@ -149,6 +135,14 @@ def _virtual_shape(session: Session, found: Found, creation: Any, depth: int) ->
     if absent and not all(needed[axis] for axis in grows):
         raise MissingFileError(f"its source {absent} is missing. Put it beside the file.")
     return tuple(needed[axis] if axis in grows else size for axis, size in enumerate(stored))
+
+
+def _has_endless_mapping(creation: Any) -> bool:
+    for index in range(creation.get_virtual_count()):
+        note_progress()
+        if any(axis.is_endless for axis in _stripes(creation.get_virtual_vspace(index)) or ()):
+            return True
+    return False
 
 
 def _available(session: Session, growing: _Growing, depth: int) -> int | None:

@@ -1,6 +1,7 @@
 """Read a virtual dataset from its sources, each as an ordinary dataset."""
 
 import bisect
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,11 +14,13 @@ from h5loupe.hdf5.records import Axis, Box, Mapping, Placement, Where
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.plan import as_array, as_key, pieces
 from h5loupe.reader.selection import as_range_if_even
+from h5loupe.reader.threads import map_in_threads, usable_cores
 from h5loupe.reader.visit import Visit
 
 ReadBox = Callable[[Visit, Where, Placement, Box, np.ndarray], None]
 
 _POINTS_PER_PIECE = 2**18
+_SOURCES_PER_CORE = 4
 
 
 def read_virtual(
@@ -36,10 +39,16 @@ def read_virtual(
             f"{visit.target.link_depth}. For a longer chain, raise h5loupe.limits.link_depth."
         )
     hits = _hits(place, box)
-    if not any(all(len(a) == len(b) for a, b in zip(put, box, strict=True)) for _, put, _ in hits):
+    are_apart = _are_apart([put for _, put, _ in hits])
+    sizes = [math.prod(map(len, put)) for _, put, _ in hits]
+    if (sum(sizes) if are_apart else max(sizes)) < math.prod(map(len, box)):
         out[...] = visit.ask("fill", where)
-    calls = [(part.source, not visit.in_process) for part, _, _ in hits]
-    for (part, put, ordinals), source in zip(hits, visit.ask_many("placement", calls), strict=True):
+    sources = visit.ask_many(
+        "placement", [(part.source, not visit.in_process) for part, *_ in hits]
+    )
+
+    def copy(number: int) -> None:
+        (part, put, ordinals), source = hits[number], sources[number]
         checkpoint()
         try:
             if isinstance(source, Error):
@@ -52,6 +61,22 @@ def read_virtual(
                 raise
             error = explain(subject, cause)
             raise (ReadError(*error.args) if isinstance(error, KeyError) else error) from None
+
+    # Where mappings overlap, the last one wins. And a few sources use the cores by themselves.
+    if are_apart and len(hits) >= _SOURCES_PER_CORE * usable_cores() and visit.may_use_threads:
+        map_in_threads(copy, range(len(hits)))
+    else:
+        for number in range(len(hits)):
+            copy(number)
+
+
+def _are_apart(boxes: list[Box]) -> bool:
+    """Whether they follow one another along some axis, so that no two can overlap."""
+    for axes in zip(*boxes, strict=True):
+        extents = sorted((axis[0], axis[-1]) for axis in axes)
+        if all(last < first for (_, last), (first, _) in itertools.pairwise(extents)):
+            return True
+    return len(boxes) < 2
 
 
 def _hits(place: Placement, box: Box) -> list[tuple[Mapping, Box, Box]]:

@@ -51,6 +51,11 @@ class Visit:
         self.may_cache = not self.in_process and self.version.settled
         self._cache_prefix = (source.location, self.version, target)
 
+    @property
+    def may_use_threads(self) -> bool:
+        """Whether another thread can ask for this one without waiting for h5py's lock."""
+        return not (self.in_process or handles.holds_library_lock())
+
     def is_current(self) -> bool:
         """Whether all that was read belongs to one state of the files."""
         if self.in_process:
@@ -104,7 +109,7 @@ class Visit:
 
     def run_shared(self, calls: Sequence[Call], deliver: Deliver, **options: Any) -> None:
         """`run`, with the second half given to the spare worker, once that is up."""
-        is_plain = self.source.is_local and not (self.in_process or handles.holds_library_lock())
+        is_plain = self.source.is_local and self.may_use_threads
         if can_share := is_plain and len(calls) > 1 and usable_cores() > 1:
             client.spare.start()
         if not (can_share and client.spare.is_ready):
