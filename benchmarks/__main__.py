@@ -19,7 +19,17 @@ from benchmarks import workloads
 from benchmarks.race import Race, Timed, touch_memory
 from h5loupe.reader import cache
 
-AREAS = ["reading", "values", "tree", "labelled", "images", "startup", "browser", "shapes"]
+AREAS = [
+    "reading",
+    "values",
+    "tree",
+    "labelled",
+    "images",
+    "startup",
+    "browser",
+    "shapes",
+    "growth",
+]
 PATIENCE_SECONDS = 6
 """A contender gets no further rounds once it has used this much."""
 
@@ -73,8 +83,7 @@ def run(race: Race) -> str:
             race.check(results["h5loupe"], outcome.result)
     remark = race.remark(results) if race.remark else ""
     del results, outcome
-    if race.limit:
-        contenders["limit"] = race.limit
+    contenders |= race.limits
     # Taking turns spreads a busy moment of the machine over all contenders.
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(race.rounds):
@@ -83,9 +92,10 @@ def run(race: Race) -> str:
                 prepare(race)
                 times[name].append(run_once(contender).seconds)
     median = {name: statistics.median(seconds) for name, seconds in times.items()}
-    ours, limit = median.pop("h5loupe"), median.pop("limit", None)
+    ours, floors = median.pop("h5loupe"), {name: median.pop(name) for name in race.limits}
     peers = [f"{name} {ms(t)} (**{t / ours:.3g}×**)" for name, t in median.items()] + missing
-    notes = [race.state, f"limit {ms(limit)} ({ours / limit:.2f}× that)" if limit else "", remark]
+    limits = [f"{name} {ms(t)} (ours {ours / t:.2f}× that)" for name, t in floors.items()]
+    notes = [race.state, *limits, remark]
     cells = [race.job, ms(ours), ", ".join(peers), race.target, f"{peaks['h5loupe'] / 1e6:.0f}"]
     return f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |"
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.race import Race, Timed, touch_memory
+from benchmarks.race import Race, Timed
 from tests.browser.lab import Lab, launch_chromium, serve
 
 _STEPS = 5
@@ -214,7 +214,8 @@ def _drag(lab: Lab, name: str, code: str) -> Timed:
     cell, _ = _open(lab, name, code)
     handle = cell.get_by_role("slider").last
     handle.hover()
-    touch_memory()
+    # In the kernel, so that this process's peak does not count it.
+    lab.execute("from benchmarks.race import touch_memory; touch_memory()")
     lab.page.mouse.down()
     frames = handle.evaluate(_SWEEP, _DRAG_SECONDS * 1000)
     lab.page.mouse.up()

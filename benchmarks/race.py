@@ -29,8 +29,8 @@ class Race:
     state: str = "worker warm, cache empty"
     check: Callable[[Any, Any], None] = np.testing.assert_array_equal
     """Raises unless our result and a peer's agree."""
-    limit: Callable[[], Any] | None = None
-    """The least work that any implementation must do."""
+    limits: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    """Parts of the job that cannot be left out. Their results are not checked."""
     remark: Callable[[Mapping[str, Any]], str] | None = None
     """Further figures, from the results by contender. Ours is under "h5loupe"."""
     keeps_metadata: bool = field(default=False, kw_only=True)

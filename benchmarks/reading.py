@@ -1,19 +1,17 @@
 """Bulk reads, single frames, random samples and a walk, against h5py and hidefix."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
 import h5py
-import imagecodecs
 import numpy as np
 
 import h5loupe
+from benchmarks.floors import gzip_floors, sample_floors
 from benchmarks.race import Race
 from benchmarks.workloads import written
-from h5loupe.reader.threads import usable_cores
 
 
 def ours(path, key=...):
@@ -33,31 +31,6 @@ def with_hidefix(path):
     return dataset[tuple(slice(0, int(length)) for length in dataset.shape())]
 
 
-def inflating_alone(path):
-    """Every chunk through libdeflate on all cores, already in memory and never put in place."""
-
-    @cache
-    def load():
-        with h5py.File(path) as f:
-            data, chunks = f["data"], []
-            data.id.chunk_iter(chunks.append)
-            stored = [data.id.read_direct_chunk(chunk.chunk_offset)[1] for chunk in chunks]
-            return stored, int(np.prod(data.chunks)) * data.dtype.itemsize
-
-    def share(first):
-        stored, size = load()
-        out = np.empty(size, np.uint8)
-        for chunk in stored[first :: usable_cores()]:
-            imagecodecs.deflate_decode(chunk, out=out)
-
-    def inflate():
-        load()
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(share, range(usable_cores())))
-
-    return inflate
-
-
 def same_values(a, b):
     np.testing.assert_array_equal(np.ravel(a), np.ravel(b))
 
@@ -67,9 +40,12 @@ def stepping(open_file, path):
     return [data[frame] for frame in range(32)]
 
 
+def picks_among(count):
+    return np.random.default_rng(0).integers(count, size=1000).tolist()
+
+
 def picking(data):
-    picks = np.random.default_rng(0).integers(len(data), size=1000).tolist()
-    return [data[pick].flat[-1] for pick in picks]
+    return [data[pick].flat[-1] for pick in picks_among(len(data))]
 
 
 def per_sample_chunks(f, rng):
@@ -99,12 +75,14 @@ def visit(path):
     return found
 
 
-def already_open(job, path, work, target):
+def already_open(job, path, work, target, **more):
     # h5py gets no chunk cache either, or it would only repeat its last answer.
     mine, theirs = h5loupe.open(path)["data"], h5py.File(path, rdcc_nbytes=0)["data"]
     peers = {"h5py": partial(work, theirs)}
     state = "file open, chunk cache empty"
-    return Race(job, partial(work, mine), peers, target, state, keeps_metadata=True, rounds=15)
+    return Race(
+        job, partial(work, mine), peers, target, state, keeps_metadata=True, rounds=15, **more
+    )
 
 
 def races(folder: Path) -> Iterator[Race]:
@@ -113,14 +91,15 @@ def races(folder: Path) -> Iterator[Race]:
         peers = {"h5py": partial(with_h5py, path)}
         if is_gzip:
             peers["hidefix"] = partial(with_hidefix, path)
-        floor = inflating_alone(path) if is_gzip else None
-        return Race(job, partial(ours, path), peers, target, check=same_values, limit=floor)
+        floors = gzip_floors(path) if is_gzip else {}
+        return Race(job, partial(ours, path), peers, target, check=same_values, limits=floors)
 
     for name in ("detector_gzip", "volume", "photos"):
         goal = "4× h5py, 1× hidefix, within 1.25× of inflating alone"
         yield reading(f"Read all of `{name}`", name, goal, is_gzip=True)
     path = folder / "detector_gzip.h5"
-    yield already_open("One frame of `detector_gzip`", path, itemgetter(5), "3×")
+    floors = gzip_floors(path, slice(5, 6))
+    yield already_open("One frame of `detector_gzip`", path, itemgetter(5), "3×", limits=floors)
     path = folder / "volume.h5"
     yield Race(
         "32 successive frames of `volume`",
@@ -140,7 +119,9 @@ def races(folder: Path) -> Iterator[Race]:
         "per-sample chunks, 49 kB each": written(folder, per_sample_chunks),
         "per-sample gzip chunks": written(folder, per_sample_gzip),
     }.items():
-        yield already_open(f"1,000 random images, {layout}", path, picking, "1×")
+        data = h5loupe.open(path)["data"]
+        floors = {} if data.filters else sample_floors(path, picks_among(len(data)))
+        yield already_open(f"1,000 random images, {layout}", path, picking, "1×", limits=floors)
     path = folder / "wide.h5"
     yield Race(
         "Walk all of `wide` with shapes and types",

@@ -15,32 +15,38 @@ from benchmarks.workloads import written
 
 
 def array(shape, dtype="f4", **options):
-    def write(f, rng):
-        f.create_dataset("data", data=rng.integers(0, 50, shape, "u1").astype(dtype), **options)
+    def write(f, rng, share=1):
+        part = (max(round(shape[0] * share), 1), *shape[1:])
+        f.create_dataset("data", data=rng.integers(0, 50, part, "u1").astype(dtype), **options)
 
     return write
 
 
-def virtual(f, rng):
-    layout = h5py.VirtualLayout((200, 256, 256), "u2")
-    for frame in range(200):
+def virtual(f, rng, share=1):
+    layout = h5py.VirtualLayout((round(200 * share), 256, 256), "u2")
+    for frame in range(layout.shape[0]):
         values = rng.poisson(20, (256, 256)).astype("u2")
         f.create_dataset(f"frames/{frame}", data=values, chunks=(256, 256), compression="gzip")
         layout[frame] = h5py.VirtualSource(".", f"frames/{frame}", shape=(256, 256))
     f.create_virtual_dataset("data", layout)
 
 
-def many_attributes(f, rng):
-    f.attrs.update({f"a{n}": n if n % 2 else str(n) for n in range(2000)})
+def many_attributes(f, rng, share=1):
+    f.attrs.update({f"a{n}": n if n % 2 else str(n) for n in range(round(2000 * share))})
 
 
-def many_small(f, rng):
-    for number in range(3000):
+def many_small(f, rng, share=1):
+    for number in range(round(3000 * share)):
         f.create_dataset(f"d{number}", data=rng.random(16)).attrs["n"] = number
 
 
-def deep(f, rng):
-    for _ in range(2000):
+def many_groups(f, rng, share=1):
+    for number in range(round(3000 * share)):
+        f[f"s{number}/image"], f[f"s{number}/label"] = rng.random((8, 8)), number
+
+
+def deep(f, rng, share=1):
+    for _ in range(round(2000 * share)):
         f = f.create_group("g")
 
 
@@ -53,10 +59,18 @@ def each_child(open_file, path):
     return [file[name][...] + file[name].attrs["n"] for name in file]
 
 
+def walked(path):
+    return [(node.path, node.kind == "group") for node in h5loupe.open(path).walk()]
+
+
 def visited(path):
-    names = []
-    h5py.File(path).visit(lambda name: names.append(f"/{name}"))
-    return names
+    found = []
+
+    def note(name, node):
+        found.append((f"/{name}", isinstance(node, h5py.Group)))
+
+    h5py.File(path).visititems(note)
+    return found
 
 
 ROWS = np.sort(np.random.default_rng(0).choice(20_000, 2000, replace=False))
@@ -103,10 +117,9 @@ def races(folder: Path) -> Iterator[Race]:
         yield Race(
             job, partial(work, h5loupe.open, path), peers, "1×", check=np.testing.assert_equal
         )
-    path = written(folder, deep)
-    yield Race(
-        "Walk 2,000 nested groups",
-        lambda: [node.path for node in h5loupe.open(path).walk()],
-        {"h5py": partial(visited, path)},
-        "1×",
-    )
+    for job, write in (
+        ("2,000 nested groups", deep),
+        ("3,000 groups of two datasets", many_groups),
+    ):
+        path = written(folder, write)
+        yield Race(f"Walk {job}", partial(walked, path), {"h5py": partial(visited, path)}, "1×")

@@ -21,7 +21,7 @@ def races(folder: Path) -> Iterator[Race]:
         {"import h5py": partial(_run, sys.executable, "-c", "import h5py")},
         "no more than import h5py",
         _STATE,
-        limit=partial(_run, sys.executable, "-c", ""),
+        limits={"Python alone": partial(_run, sys.executable, "-c", "")},
         rounds=9,
     )
     file = str(h5loupe.demo_file())

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from h5loupe.hdf5 import client
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -22,6 +24,19 @@ def corpus():
     if not folder:
         pytest.skip("H5LOUPE_CORPUS does not name a folder of sample files")
     return Path(folder)
+
+
+@pytest.fixture
+def worker_requests(monkeypatch):
+    """Each request that goes to a worker. A round trip costs as much as ten small objects."""
+    sent, ask = [], client.Post.ask
+
+    def noting(post, request, *more):
+        sent.append(request)
+        ask(post, request, *more)
+
+    monkeypatch.setattr(client.Post, "ask", noting)
+    return sent
 
 
 @pytest.fixture(autouse=True, scope="session")

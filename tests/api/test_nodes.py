@@ -204,3 +204,13 @@ def test_a_walk_long_enough_to_read_ahead_keeps_its_order(tmp_path):
     file = h5loupe.open(tmp_path / "file.h5")
     for _ in range(2):
         assert [node.path for node in file.walk()] == expected
+
+
+def test_a_walk_asks_for_many_small_groups_at_once(tmp_path, worker_requests):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        for number in range(2500):
+            f[f"samples/{number}/image"], f[f"samples/{number}/more/label"] = [1, 2], number
+        expected = []
+        f.visit(lambda name: expected.append(f"/{name}"))
+    assert [node.path for node in h5loupe.open(tmp_path / "file.h5").walk()] == expected
+    assert len(worker_requests) < 30

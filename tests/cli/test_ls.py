@@ -70,3 +70,15 @@ def test_a_deep_tree_keeps_its_lines_short(cli, tmp_path):
     lines = cli("ls", "deep.h5").out.splitlines()
     assert len(lines) == 101
     assert "(level 100)" in lines[-1] and len(lines[-1]) < 200
+
+
+def test_many_small_groups_are_listed_in_few_requests(cli, tmp_path, worker_requests):
+    with h5py.File(tmp_path / "groups.h5", "w") as file:
+        for number in range(1500):
+            file[f"s{number}/image"], file[f"s{number}/more/label"] = [1, 2], number
+        expected = {"/"}
+        file.visit(lambda name: expected.add(f"/{name}"))
+    assert set(records(cli("ls", "groups.h5", "--json", "--limit", 0))) == expected
+    assert len(worker_requests) < 30
+    shallow = records(cli("ls", "groups.h5", "s7", "--json", "--depth", 1))
+    assert list(shallow) == ["/s7", "/s7/image", "/s7/more"]

@@ -1,6 +1,7 @@
 """`h5loupe ls`: the tree, as lines or as JSON."""
 
 import json
+import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -11,12 +12,14 @@ from h5loupe import limits
 from h5loupe.cli.json_values import as_json
 from h5loupe.cli.terminal import BLUE, CYAN, DIM, RED, error_text, styled
 from h5loupe.errors import Error
-from h5loupe.hdf5.records import NodeInfo
+from h5loupe.hdf5.records import NodeInfo, Reach, Survey
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
+from h5loupe.reader.traversal import survey
 from h5loupe.render.text import format_bytes, format_extent, format_value, natural_order, printable
 
+_GROUPS_AT_ONCE = 256
 _DEEPEST_INDENT = 40
 _WIDEST_ALIGNED = 40
 _ASCII = str.maketrans({"├": "|", "└": "`", "│": "|", "─": "-", "×": "x", "…": "...", "→": "->"})
@@ -77,6 +80,27 @@ def _entries(
             for info in infos
         ]
 
+    def names_in(group: NodeInfo) -> tuple[str, ...]:
+        if group.path not in known and reach.covers(group):
+            following = (
+                e.info for e in reversed(pending[-_GROUPS_AT_ONCE:]) if isinstance(e, _Entry)
+            )
+            paths = [
+                info.path for info in following if reach.covers(info) and info.path not in known
+            ]
+            known.update(survey(store, [group.path, *paths], reach))
+        return known.pop(group.path, (group, None))[1] or store.names(group.path)
+
+    def described(paths: list[str]) -> list[NodeInfo]:
+        others = iter(store.describe_many([path for path in paths if path not in known]))
+        infos = [known[path][0] if path in known else next(others) for path in paths]
+        for leaf in (info for info in infos if not info.child_count):
+            known.pop(leaf.path, None)
+        return infos
+
+    deepest = math.inf if depth is None else start.path.rstrip("/").count("/") + depth
+    reach = Reach(min(limit or math.inf, Reach().children), deepest)
+    known: Survey = {}
     pending: list[_Entry | _Cut] = [*siblings([start], 0)]
     entered: dict[object, str] = {}
     while pending:
@@ -89,11 +113,11 @@ def _entries(
             if not (entry.same_as or is_alias):
                 entered[info.identity] = info.path
                 try:
-                    names = natural_order(store.names(info.path))
+                    names = natural_order(names_in(info))
                 except Error as error:
                     names, entry.error = [], error
                 paths = [join(info.path, name) for name in names[:limit]]
-                members = siblings(store.describe_many(paths), entry.depth + 1)
+                members = siblings(described(paths), entry.depth + 1)
                 entry.listed = len(members)
                 if len(names) > len(members):
                     pending.append(_Cut(len(names) - len(members), entry.depth + 1))

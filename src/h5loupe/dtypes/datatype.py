@@ -176,6 +176,18 @@ class DataType:
         >>> DataType.from_numpy([("id", "u1"), ("mass", "f8")]).fields
         {'id': <DataType uint8>, 'mass': <DataType float64>}
         """
+        return dict(self._fields)
+
+    def field(self, name: str) -> "DataType | None":
+        """One of `fields`, at a cost that does not grow with their number.
+
+        >>> DataType.from_numpy([("id", "u1"), ("mass", "f8")]).field("mass")
+        <DataType float64>
+        """
+        return self._fields.get(name)
+
+    @cached_property
+    def _fields(self) -> "dict[str, DataType]":
         return {part.name: part.type for part in self.parts if self.kind == "compound"}
 
     @property

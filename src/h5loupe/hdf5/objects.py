@@ -1,6 +1,5 @@
 """Describe objects, list groups and read attributes."""
 
-from collections import deque
 from typing import Any
 
 from h5py import h5, h5a, h5d, h5g, h5p
@@ -9,16 +8,13 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import Error, ReadError
 from h5loupe.hdf5.failures import explain
 from h5loupe.hdf5.progress import note_progress
-from h5loupe.hdf5.records import NodeInfo
+from h5loupe.hdf5.records import NodeInfo, Reach, Survey
 from h5loupe.hdf5.session import Found, Session
 from h5loupe.hdf5.types import describe_type, describe_type_of
 from h5loupe.hdf5.values import read_attribute
 from h5loupe.hdf5.virtual import shape_of
 
 _NODES_PER_SURVEY = 4000
-
-Survey = dict[str, tuple[NodeInfo, tuple[str, ...] | None]]
-"""Nodes by path, with the names in each group that was listed."""
 
 
 def describe(session: Session, path: str) -> NodeInfo:
@@ -63,21 +59,20 @@ def names(session: Session, path: str, limit: int | None = None) -> tuple[str, .
     return tuple(map(session.decode, listed if by_creation else sorted(listed)))
 
 
-def survey(session: Session, paths: tuple[str, ...]) -> Survey:
-    """Describe `paths`, then as many of their descendants as fit in one reply."""
+def survey(session: Session, paths: tuple[str, ...], reach: Reach) -> Survey:
+    """Describe `paths` and their descendants, depth first, until the reply is full."""
     result: Survey = {}
     session.visits_once = True
-    waiting, entered = deque(paths), set()
-    while waiting:
+    waiting, entered = list(reversed(paths)), set()
+    while waiting and len(result) < _NODES_PER_SURVEY:
         note_progress()
-        path = waiting.popleft()
-        room = _NODES_PER_SURVEY - len(result) - len(waiting)
+        path = waiting.pop()
         try:
             info, children = describe(session, path), None
-            if info.kind == "group" and info.child_count < room and info.identity not in entered:
+            if info.identity not in entered and reach.covers(info):
                 entered.add(info.identity)
                 children = names(session, path) if info.child_count else ()
-                waiting.extend(f"{path.rstrip('/')}/{name}" for name in children)
+                waiting.extend(f"{path.rstrip('/')}/{name}" for name in reversed(children))
         except Exception:
             continue  # Asked for on its own, it will give its error.
         result[path] = (info, children)

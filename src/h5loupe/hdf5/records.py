@@ -108,6 +108,24 @@ class NodeInfo(_Record):
         return math.prod(self.shape) * self.type.size
 
 
+Survey = dict[str, tuple[NodeInfo, tuple[str, ...] | None]]
+"""Nodes by path, with the names in each group that was listed."""
+
+
+class Reach(NamedTuple):
+    """The groups whose children a survey lists too."""
+
+    children: float = 4000
+    depth: float = math.inf
+    """Counted from the root, which has 0."""
+
+    def covers(self, info: NodeInfo) -> bool:
+        # The target of a soft link is listed under its own name.
+        is_own = info.kind == "group" and not (info.link and info.link.kind == "soft")
+        depth = info.path.rstrip("/").count("/")
+        return is_own and info.child_count <= self.children and depth < self.depth
+
+
 @dataclass(frozen=True, slots=True)
 class Filter(_Record):
     id: int

@@ -102,15 +102,16 @@ class Session:
         if self._latest and self._latest[0] == path:
             self.seen.update(self._latest[2])
             return self._latest[1]
-        known, _, name = path.rpartition("/")
-        if path in self._groups:
-            found = self._groups[path]
-        elif known in self._groups:
-            self.seen.update(self._groups[known].seen)
-            found = self._remember(path, self._descend(self._groups[known], name, 0))
-        else:
-            found = self._remember(path, self._descend(self.root(""), path, 0))
+        known = path
+        while known and known not in self._groups:
+            known = known.rpartition("/")[0]
+        found = self._groups.get(known) or self.root("")
         self.seen.update(found.seen)
+        # The parent is kept too, since its other children tend to come next.
+        for goal in (path.rpartition("/")[0], path):
+            if len(goal) > len(known):
+                found = self._remember(goal, self._descend(found, goal[len(known) :], 0))
+                known = goal
         return found
 
     def _remember(self, path: str, found: Found) -> Found:

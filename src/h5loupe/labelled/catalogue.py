@@ -69,7 +69,8 @@ class Catalogue:
             self._infos[info.path] = info
             members[parent(info.path)].append(info)
         self._listings.update(members)
-        infos = list(self._infos.values())
+        # From the top down, so that the worker has the way to each one open already.
+        infos = sorted(self._infos.values(), key=lambda info: info.path.count("/"))
         self.load_attributes(infos)
         self.load_storage(infos)
 

@@ -141,8 +141,14 @@ class Store:
             for path, values in zip(paths, found, strict=True)
         ]
 
-    def attribute_type(self, path: str, name: str) -> DataType:
-        return self._ask("attribute_type", path, name)
+    def attribute_type(self, path: str, name: str, following: Iterable[str] = ()) -> DataType:
+        """If the worker must be asked, the types of the `following` are fetched for the cache."""
+
+        def work(visit: Visit) -> DataType:
+            likely = (("attribute_type", (path, other)) for other in following)
+            return visit.ask("attribute_type", path, name, likely=likely)
+
+        return self.consistently(work)
 
     def storage(self, path: str) -> Storage:
         return self._ask("storage", path)

@@ -10,19 +10,19 @@ import numpy as np
 
 from h5loupe.errors import Error
 from h5loupe.hdf5.messages import Answer
-from h5loupe.hdf5.records import NodeInfo
+from h5loupe.hdf5.records import NodeInfo, Reach, Survey
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.paths import join
 from h5loupe.reader.threads import started
 from h5loupe.reader.visit import Visit
 
 if TYPE_CHECKING:
-    from h5loupe.hdf5.objects import Survey
     from h5loupe.reader.store import Store
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 2048
 _SHARED_BATCH = 2000
+_MOST_AHEAD = 20_000
 _SEARCH_BATCH = 128
 _SEARCHED_ELEMENTS = 10_000
 
@@ -52,13 +52,15 @@ def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
         if waiting[-1] not in known:
             found, ahead = ahead() if ahead else {}, None
             known |= found
+            # A large batch reaches far ahead, and what it finds there has to be kept.
+            batch = _FIRST_BATCH if len(known) > _MOST_AHEAD else batch
             if waiting[-1] not in known:
-                known |= (found := _survey(store, unknown(batch)))
+                known |= (found := survey(store, unknown(batch), Reach()))
             store.read_ahead.expect(list(found))
             batch = min(batch * 2, _LARGEST_BATCH)
             if batch == _LARGEST_BATCH and store.stamp() and (paths := unknown(2 * batch)):
                 # The worker describes these while the caller goes through the others.
-                ahead = started(partial(_survey, store, paths[:batch]))
+                ahead = started(partial(survey, store, paths[:batch], Reach()))
         info, names = known.pop(waiting.pop())
         if info.kind == "group" and info.identity not in entered:
             if _is_alias(info, start):
@@ -111,20 +113,23 @@ def _listed(store: "Store", info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
         return dataclasses.replace(info, kind="broken", error=error), ()
 
 
-def _survey(store: "Store", paths: list[str]) -> "Survey":
-    def work(visit: Visit) -> "Survey":
+def survey(store: "Store", paths: list[str], reach: Reach) -> Survey:
+    """The first of `paths`, and as many of the others and of their descendants as come cheaply."""
+    half = len(paths) // 2
+    shares = [paths[:half], paths[half:]] if len(paths) >= _SHARED_BATCH else [paths]
+
+    def work(visit: Visit) -> Survey:
         parts: list[Survey] = [{}, {}]
 
         def keep(number: int, answer: Answer, size: int) -> None:
             if not isinstance(answer.value, Error):
                 parts[number] = answer.value
 
-        is_large = len(paths) >= _SHARED_BATCH
-        shares = [paths[: len(paths) // 2], paths[len(paths) // 2 :]] if is_large else [paths]
-        visit.run_shared([("survey", (tuple(share),)) for share in shares], keep)
+        visit.run_shared([("survey", (tuple(share), reach)) for share in shares], keep)
         return parts[0] | parts[1]
 
     found = store.consistently(work)
-    if left := [path for path in paths if path not in found]:
+    failed = [share for share in shares if share[0] not in found]
+    if left := [path for share in failed for path in share if path not in found]:
         found |= {info.path: (info, None) for info in store.describe_many(left)}
     return found

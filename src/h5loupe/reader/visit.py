@@ -3,7 +3,7 @@
 import copy
 import operator
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -64,7 +64,7 @@ class Visit:
             self._grew_at_most()
         )
 
-    def ask(self, operation: str, *arguments: Any, likely: Sequence[Call] = ()) -> Any:
+    def ask(self, operation: str, *arguments: Any, likely: Iterable[Call] = ()) -> Any:
         """If the worker must be asked, it also answers the `likely` calls, for the cache."""
         value = self._answer((operation, arguments), likely)
         if isinstance(value, Error):
@@ -81,7 +81,7 @@ class Visit:
         fetched = iter(self._fetch(unknown, ()))
         return [self._note(answer) if answer else next(fetched) for answer in kept]
 
-    def _answer(self, call: Call, likely: Sequence[Call]) -> Any:
+    def _answer(self, call: Call, likely: Iterable[Call]) -> Any:
         self._read_ahead.note(call)
         if kept := self._cached(call):
             return self._note(kept)

@@ -139,7 +139,7 @@ def element_type(type: "DataType | None") -> "DataType | None":
 
 def field_type(type: "DataType | None", name: str) -> "DataType | None":
     record = element_type(type)
-    return record.fields.get(name) if record else None
+    return record.field(name) if record else None
 
 
 @lru_cache(maxsize=64)

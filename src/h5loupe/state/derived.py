@@ -46,7 +46,7 @@ def with_fields(subject: Subject, fields: tuple[str, ...]) -> Subject:
     variable = lazy_variable([*array.dims, *inner], array.shape + element.shape, element.base, read)
     field_type = subject.type
     if field_type and len(fields) == 1:
-        field_type = field_type.fields.get(wanted)
+        field_type = field_type.field(wanted)
     derived = xr.DataArray(variable, coords=array.coords, name=", ".join(fields))
     chunks = array.encoding.get("preferred_chunks")
     derived.encoding = {"h5loupe_records": array, "preferred_chunks": chunks or {}}

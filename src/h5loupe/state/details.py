@@ -37,6 +37,7 @@ Entry = dict[str, Any]
 
 _PAGE = 100
 _FOLDED = 72
+_TYPES_AT_ONCE = 128
 _MOST_LINKS = 50
 _CHUNKS_COUNTED = 20_000
 
@@ -153,8 +154,8 @@ def _type_facts(name: str, type: DataType | None) -> Iterator[Entry]:
 
 
 def _field_lines(record: DataType, prefix: str = "") -> Iterator[str]:
-    for name in record.fields:
-        yield f"{prefix}{name}: {record.fields[name]}"
+    for name, type in record.fields.items():
+        yield f"{prefix}{name}: {type}"
         if (inner := element_type(field_type(record, name))) and inner.fields:
             yield from _field_lines(inner, f"{prefix}{name}.")
 
@@ -215,10 +216,12 @@ def attributes_of(outline: Outline, path: str) -> Iterator[Entry]:
     if not outline.describe(path).attribute_count:
         return
     attributes = outline.attributes(path)
-    for name in natural_order(list(attributes)):
+    names, store = natural_order(list(attributes)), outline.store
+    for position, name in enumerate(names):
         try:
             value = attributes[name]
-            type = outline.store.attribute_type(path, name) if outline.store else None
+            following = names[position : position + _TYPES_AT_ONCE]
+            type = store.attribute_type(path, name, following) if store else None
         except CancelledError:
             raise
         except Error as error:

@@ -63,7 +63,7 @@ def _text(series: Series, point: int, curve: int) -> str:
     key = (point, curve)[: len(part.axes)]
     if series.fields:
         stored = part.showing.subject.type
-        field_type = stored.fields.get(series.fields[curve]) if stored else None
+        field_type = stored.field(series.fields[curve]) if stored else None
         value = format_value(series.stored_y(here)[curve][0], field_type)
     else:
         value = element_text(part, key)
