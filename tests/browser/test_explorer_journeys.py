@@ -50,6 +50,17 @@ def button(ui, name):
     return ui.get_by_role("button", name=name, exact=True)
 
 
+def drag_through_the_movie(lab, ui):
+    track = ui.locator(".h5-slider .slider").bounding_box()
+    ui.get_by_role("slider").hover()
+    lab.page.mouse.down()
+    for frame in (3, 1, 0, 2):
+        lab.page.mouse.move(track["x"] + track["width"] * frame / 3, track["y"], steps=3)
+        lab.painted(f"/movie [{frame}]")
+        assert shows(lab, COLOURS[frame])
+    lab.page.mouse.up()
+
+
 def test_keys_slider_slice_box_and_python_agree(lab, file):
     ui = lab.explore(f"{file!r}, '/movie', view='image'")
     box, slider = ui.get_by_role("textbox", name="Slice"), ui.get_by_role("slider")
@@ -88,14 +99,10 @@ def test_keys_slider_slice_box_and_python_agree(lab, file):
 def test_a_drag_paints_before_it_ends_and_play_goes_on_by_itself(lab, file):
     ui = lab.explore(f"{file!r}, '/movie', view='image'")
     lab.painted("/movie [0]")
-    track = ui.locator(".h5-slider .slider").bounding_box()
-    ui.get_by_role("slider").hover()
-    lab.page.mouse.down()
-    for frame in (1, 3):
-        lab.page.mouse.move(track["x"] + track["width"] * frame / 3, track["y"], steps=3)
-        lab.painted(f"/movie [{frame}]")
-        assert shows(lab, COLOURS[frame])
-    lab.page.mouse.up()
+    drag_through_the_movie(lab, ui)
+    for frame in (2, 0, 2):
+        lab.execute(f"ex.selection = '{frame}'")
+        expect(ui.get_by_role("slider")).to_have_attribute("aria-valuenow", f"{frame}.0")
 
     lab.picture().evaluate(
         """canvas => new MutationObserver(() => labels.add(canvas.ariaLabel)).observe(
@@ -262,4 +269,5 @@ def test_voila(new_lab, file):
     lab.painted("/movie [0]").press("ArrowRight")
     lab.painted("/movie [1]")
     assert shows(lab, GREEN)
+    drag_through_the_movie(lab, lab.page.locator(".h5loupe"))
     assert lab.page.locator(".h5loupe").bounding_box()["height"] == lab.page.viewport_size["height"]

@@ -28,7 +28,13 @@ class Bar(anywidget.AnyWidget):
     facts = traitlets.List[str]().tag(sync=True)
     changing = traitlets.Bool().tag(sync=True)
 
-    def __init__(self, session: Session, on_save: Callable[[], None], **traits: Any) -> None:
+    def __init__(
+        self,
+        session: Session,
+        on_save: Callable[[], None],
+        on_drag: Callable[[int, int], None],
+        **traits: Any,
+    ) -> None:
         self._session = session
         self._shown: tuple[object, ...] = ()
         super().__init__(**self._traits_for(session.screen), **traits)
@@ -37,6 +43,8 @@ class Bar(anywidget.AnyWidget):
         def receive(_: object, message: dict[str, Any], buffers: object) -> None:
             if message["kind"] == "visit":
                 session.submit(Change(path=path_at(message["address"])))
+            elif message["kind"] == "drag":
+                on_drag(message["place"], message["value"])
             elif message["kind"] == "save":
                 on_save()
             elif message["kind"] == "code":

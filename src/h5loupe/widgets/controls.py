@@ -45,6 +45,12 @@ class Row:
             self._kit.discard(gone.widget)
         return self.box
 
+    def drag(self, place: int, value: int) -> None:
+        """The handle of the slider at `place` has got to `value`."""
+        sliders = [bound for bound in list(self._bound.values()) if isinstance(bound, _Slider)]
+        if 0 <= place < len(sliders):
+            sliders[place].drag(value)
+
 
 class _Bound:
     """One control and its widget. Subclasses say how a control's fields become traits."""
@@ -80,7 +86,10 @@ class _Bound:
             self.kit.write(self.input, **self.limits())
         # While the user's changes are queued, our value is old and would drag theirs back.
         if self.session.settled or not same_options:
-            self.kit.write(self.input, value=self.value())
+            self.show_value()
+
+    def show_value(self) -> None:
+        self.kit.write(self.input, value=self.value())
 
 
 class _Choice(_Bound):
@@ -154,9 +163,12 @@ class _Action(_Bound):
 
 class _Slider(_Bound):
     kind = widgets.IntSlider
+    fixed: ClassVar = {"continuous_update": False}
+    """The moves of a drag come by way of `bar.js`."""
 
     def __init__(self, kit: Kit, session: Session, control: controls.Slider) -> None:
         super().__init__(kit, session, control)
+        self._dragged_to: int | None = None
         name = control.name
 
         def turner(text: str, tooltip: str, pages: int) -> widgets.Button:
@@ -179,6 +191,20 @@ class _Slider(_Bound):
 
     def limits(self) -> dict[str, Any]:
         return {"max": max(self.control.count - 1, 0)}
+
+    def use(self, value: int) -> None:
+        self._dragged_to = None
+        super().use(value)
+
+    def drag(self, value: int) -> None:
+        self._dragged_to = value
+        super().use(value)
+
+    def show_value(self) -> None:
+        # The handle is there already, or has moved on and would be pulled back.
+        if self.value() != self._dragged_to:
+            self._dragged_to = None
+            super().show_value()
 
     def update(self, control: Any) -> None:
         super().update(control)

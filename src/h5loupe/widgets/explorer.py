@@ -81,7 +81,7 @@ class Explorer(widgets.Box):
         self._session = session
         self._kit = kit = Kit()
         self._saving: SaveRow | None = None
-        self._bar = kit.adopt(Bar(session, self._toggle_saving, layout=kit.layout))
+        self._bar = kit.adopt(Bar(session, self._toggle_saving, self._drag, layout=kit.layout))
         self._workspace = Workspace(kit, session)
         side = kit.adopt(sidebar(session))
         self._body = kit.make(widgets.Box, "h5-body", children=(side, self._workspace.box))
@@ -217,6 +217,9 @@ class Explorer(widgets.Box):
                 self.set_trait(name, getattr(state, name))
             self.set_trait("picked", list(state.picked))
             self.set_trait("error", screen.problem and screen.problem.text)
+
+    def _drag(self, place: int, value: int) -> None:
+        self._workspace.sliders.drag(place, value)
 
     def _toggle_saving(self) -> None:
         if self._saving is None:

@@ -41,7 +41,7 @@ class Workspace:
         kit.on_input(self._tabs, lambda view: session.submit(Change(view=view)))
         kit.on_input(self._slice, lambda text: session.submit(Change(selection=text)))
         self._tools = Row(kit, session, "h5-row h5-tools")
-        self._sliders = Row(kit, session, "h5-sliders")
+        self.sliders = Row(kit, session, "h5-sliders")
         self._slicing = Row(kit, session, "h5-row h5-slicing")
         self._remarks = kit.make(widgets.HTML, "h5-remarks")
         self._stage = kit.make(widgets.Box, "h5-stage")
@@ -75,7 +75,7 @@ class Workspace:
             self._tools.show(self._tabs, *self._visible_tools(screen)),
             self._remarks,
             self._stage,
-            self._sliders.show(*screen.sliders),
+            self.sliders.show(*screen.sliders),
             self._slicing.show(*slice_box, *screen.slicing, self._status),
         )
 

@@ -1,7 +1,9 @@
 // The top line of the explorer. It also does for the root element what stock widgets cannot:
-// full screen, keeping keys from the notebook, and accessible names.
+// full screen, keeping keys from the notebook, accessible names, and reporting drags.
 
 const CONFIRMATION_MS = 1500;
+const MOVES_UNDER_WAY = 2;
+const MOVE_MS = 30;
 
 function button(text, action, className = "") {
   const made = element("button", className, text);
@@ -30,6 +32,50 @@ function describe(root) {
   for (const turn of root.querySelectorAll(".h5-turn")) turn.ariaLabel = turn.title;
   for (const option of root.querySelectorAll(".widget-toggle-button")) {
     option.ariaPressed = option.matches(".mod-active");
+  }
+}
+
+/**
+ * Report each slider's position while it is dragged. A stock slider would wait for the kernel's
+ * answer to one move before it sends the next, and a busy page takes three frames over that.
+ */
+function reportDrags(root, model) {
+  for (const track of root.querySelectorAll(".h5-slider .noUi-target:not([data-reported])")) {
+    let isHeld = false;
+    let underWay = 0;
+    let sentAt = 0;
+    let unsent = null;
+
+    function send() {
+      const isEarly = underWay > 0 && performance.now() - sentAt < MOVE_MS;
+      if (unsent === null || (isHeld && (isEarly || underWay >= MOVES_UNDER_WAY))) return;
+      const place = [...root.querySelectorAll(".h5-slider")].indexOf(track.closest(".h5-slider"));
+      model.send({ kind: "drag", place, value: unsent }, { iopub: { status } });
+      underWay++;
+      sentAt = performance.now();
+      unsent = null;
+    }
+
+    function status({ content }) {
+      if (content.execution_state !== "idle") return;
+      underWay--;
+      send();
+    }
+
+    track.dataset.reported = "";
+    track.noUiSlider.on("start", () => {
+      isHeld = true;
+      underWay = 0; // Answers can get lost.
+    });
+    track.noUiSlider.on("end", () => {
+      isHeld = false;
+      send(); // At once, or it could undo what the user does next.
+    });
+    track.noUiSlider.on("slide", ([value]) => {
+      if (!isHeld) return; // A key or a click, which the slider reports itself.
+      unsent = Math.round(value);
+      send();
+    });
   }
 }
 
@@ -78,13 +124,18 @@ function render({ model, el }) {
   }
 
   // The root is not known until this element has been attached, which gives it a size.
-  const additions = new MutationObserver(() => root() && describe(root()));
+  function adopt() {
+    if (!root()) return;
+    describe(root());
+    reportDrags(root(), model);
+  }
+  const additions = new MutationObserver(adopt);
   const attached = new ResizeObserver(() => {
     if (!root()) return;
     attached.disconnect();
     keepKeys(root());
     additions.observe(root(), { childList: true, attributeFilter: ["class"], subtree: true });
-    describe(root());
+    adopt();
   });
 
   update();
