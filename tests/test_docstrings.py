@@ -23,3 +23,15 @@ def test_examples(module, tmp_path, monkeypatch):
     outcome = doctest.testmod(module, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert outcome.attempted
     assert not outcome.failed
+
+
+@pytest.mark.parametrize("name", [n for n in h5loupe.__all__ if callable(getattr(h5loupe, n))])
+def test_an_editor_can_show_every_public_signature(name):
+    public = getattr(h5loupe, name)
+    members = [
+        member for key, member in inspect.getmembers_static(public) if not key.startswith("_")
+    ]
+    for member in [public, *members]:
+        function = getattr(member, "fget", member)
+        if inspect.isfunction(function) and function.__module__.startswith("h5loupe"):
+            assert inspect.signature(function).return_annotation is not inspect.Signature.empty

@@ -87,7 +87,7 @@ class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
 
     @classmethod
-    def for_extra(cls, extra: str, purpose: str) -> "MissingExtraError":
+    def for_extra(cls, extra: str, purpose: str) -> MissingExtraError:
         return cls(
             f"{purpose} needs the '{extra}' extra. "
             f'In your clone of h5loupe, run: pip install ".[{extra}]"'

@@ -82,7 +82,7 @@ def test_every_file_reads_whole_and_as_in_h5py(corpus):
                     continue
                 try:
                     theirs = _read(oracle, *item)
-                except (OSError, TypeError, ValueError, KeyError):
+                except OSError, TypeError, ValueError, KeyError:
                     continue
                 compared += 1
                 where = f"{name}:{item[0]}@{item[1]}"

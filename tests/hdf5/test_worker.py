@@ -144,12 +144,12 @@ def in_mid_request(monkeypatch):
     """Runs an action once, when the worker has just sent a message."""
 
     def arrange(action):
-        original = client._Worker.next_message
+        original, is_first = client._Worker.next_message, iter([True])
 
         def next_message(worker, patience):
             message = original(worker, patience)
-            monkeypatch.setattr(client._Worker, "next_message", original)
-            action(worker.process)
+            if next(is_first, False):  # Two workers may be at it.
+                action(worker.process)
             return message
 
         monkeypatch.setattr(client._Worker, "next_message", next_message)

@@ -11,7 +11,7 @@ from h5loupe.analysis.blocks import Progress
 from h5loupe.analysis.fingerprints import Fingerprints, fingerprints_of
 from h5loupe.labelled.images.batch import Batch
 
-Flags = Iterator[tuple[Any, str]]
+type Flags = Iterator[tuple[Any, str]]
 
 # How many times brighter than all the rest an image must be to count as on another scale.
 _GAP = 12

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from h5loupe.labelled.chunking import merged_block
 from h5loupe.reader.cancellation import checkpoint
 
-Key = tuple[slice, ...]
-Progress = Callable[[float], None]
+type Key = tuple[slice, ...]
+type Progress = Callable[[float], None]
 """Called with the fraction that is done."""
-Result = TypeVar("Result")
 
 BLOCK_BYTES = 2**25
 _LARGEST_BLOCK_BYTES = 2**27
 
 
-def map_blocks(
+def map_blocks[Result](
     function: Callable[[NDArray[Any]], Result],
     array: Any,
     *,
@@ -86,7 +85,7 @@ def _dask_array(array: Any) -> Any:
     return array if hasattr(array, "to_delayed") else None
 
 
-def _map_dask_blocks(
+def _map_dask_blocks[Result](
     function: Callable[[NDArray[Any]], Result], array: Any, whole: Sequence[int]
 ) -> Iterator[tuple[Key, Result]]:
     from dask.base import compute

@@ -1,5 +1,8 @@
 """The File, Group and Dataset that users hold: a file and a path, and nothing that can go stale."""
 
+# Editors evaluate public signatures, which name types that are imported late.
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import ItemsView, Iterator, Mapping, Sequence, ValuesView
@@ -302,7 +305,7 @@ class Dataset(Node):
         len(self)  # Fails now, not at the first batch, if there is no axis.
         return self._batches(int(size))
 
-    def to_xarray(self, decode: bool = True) -> "xr.DataArray":
+    def to_xarray(self, decode: bool = True) -> xr.DataArray:
         """A lazy array with the names, coordinates and values that the file's convention gives."""
         from h5loupe.labelled.arrays import to_dataarray
         from h5loupe.labelled.lazy import copied_on_write

@@ -30,7 +30,7 @@ _MUTED = "opacity:.7"
 _CELL = "text-align:left;padding:1px 1.5em 1px .4em;overflow-wrap:anywhere"
 _TABLE = "margin:.1em 0 0;border:0;border-collapse:collapse;table-layout:auto"
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 
 def node_html(store: Store, path: str) -> str:

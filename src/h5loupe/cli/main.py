@@ -60,6 +60,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         prog="h5loupe",
         description="See what is in an HDF5 file.",
         epilog="Exit status: 0 on success, 1 if the audit flags samples, 2 on an error.",
+        suggest_on_error=True,
     )
     parser.add_argument("--version", action="version", version=f"h5loupe {h5loupe.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -15,8 +15,8 @@ from h5loupe.dtypes import formats, opencv
 from h5loupe.dtypes.table import ROWS_BY_NAME, TABLE, FloatLayout, Kind, Row, names_with
 from h5loupe.errors import ConversionError
 
-Order = Literal["little", "big", "vax"]
-Padding = Literal["null-terminated", "null-padded", "space-padded"]
+type Order = Literal["little", "big", "vax"]
+type Padding = Literal["null-terminated", "null-padded", "space-padded"]
 
 _NUMPY_TAG = "NUMPY:"  # how h5py marks the opaque type in which it keeps a datetime64
 
@@ -24,7 +24,7 @@ _NUMPY_TAG = "NUMPY:"  # how h5py marks the opaque type in which it keeps a date
 class Field(NamedTuple):
     name: str
     offset: int
-    type: "DataType"
+    type: DataType
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +45,7 @@ class DataType:
     bits: range | None = None
     """The bits of an integer that count, when not all do."""
     layout: FloatLayout | None = None
-    base: "DataType | None" = None
+    base: DataType | None = None
     """The integer type of an enum; the element of an array or a sequence."""
     shape: tuple[int, ...] = ()
     """The axes of an array type."""
@@ -70,7 +70,7 @@ class DataType:
         return pickle.dumps([getattr(self, field.name) for field in fields(self)])
 
     @staticmethod
-    def parse(name: str) -> "DataType":
+    def parse(name: str) -> DataType:
         """The type with a name from the type table, or an integer of any number of bytes.
 
         >>> DataType.parse("float32").size, DataType.parse("int24 big-endian").size
@@ -88,7 +88,7 @@ class DataType:
         )
 
     @staticmethod
-    def from_numpy(dtype: DTypeLike) -> "DataType":
+    def from_numpy(dtype: DTypeLike) -> DataType:
         """The type of a NumPy or ml_dtypes dtype. All of NumPy's text types are `string`.
 
         >>> DataType.from_numpy(">f4"), DataType.from_numpy("U8")
@@ -96,14 +96,14 @@ class DataType:
         """
         try:
             dtype = np.dtype(repr(dtype) if dtype is None else dtype)  # None would mean float64
-        except (TypeError, ValueError, SyntaxError):
+        except TypeError, ValueError, SyntaxError:
             raise ConversionError(f"{reprlib.repr(dtype)} is not a NumPy dtype.") from None
         if dtype.kind == "S" and dtype.itemsize != 1:
             return DataType.parse("string")
         return _from_dtype(dtype)
 
     @staticmethod
-    def from_format(text: str) -> "DataType":
+    def from_format(text: str) -> DataType:
         """The type of a buffer-protocol format or an array-interface string.
 
         >>> DataType.from_format("=Zf"), DataType.from_format("|b1")
@@ -112,7 +112,7 @@ class DataType:
         return _from_dtype(formats.dtype_of(text))
 
     @staticmethod
-    def from_opencv(code: int, version: int | str | None = None) -> "DataType":
+    def from_opencv(code: int, version: int | str | None = None) -> DataType:
         """The type of one channel of an OpenCV type code. `version` is as for `opencv`.
 
         >>> DataType.from_opencv(8, version=4), DataType.from_opencv(8, version=5)
@@ -170,7 +170,7 @@ class DataType:
         return dict(self.labels)
 
     @property
-    def fields(self) -> "dict[str, DataType]":
+    def fields(self) -> dict[str, DataType]:
         """The fields of a compound with their types, in order. Empty for other types.
 
         >>> DataType.from_numpy([("id", "u1"), ("mass", "f8")]).fields
@@ -178,7 +178,7 @@ class DataType:
         """
         return dict(self._fields)
 
-    def field(self, name: str) -> "DataType | None":
+    def field(self, name: str) -> DataType | None:
         """One of `fields`, at a cost that does not grow with their number.
 
         >>> DataType.from_numpy([("id", "u1"), ("mass", "f8")]).field("mass")
@@ -187,11 +187,11 @@ class DataType:
         return self._fields.get(name)
 
     @cached_property
-    def _fields(self) -> "dict[str, DataType]":
+    def _fields(self) -> dict[str, DataType]:
         return {part.name: part.type for part in self.parts if self.kind == "compound"}
 
     @property
-    def inner_types(self) -> "list[DataType]":
+    def inner_types(self) -> list[DataType]:
         """The types that this one is directly made of.
 
         >>> DataType.from_numpy(("f4", (3,))).inner_types

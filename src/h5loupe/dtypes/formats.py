@@ -25,7 +25,7 @@ def dtype_of(text: str) -> np.dtype:
             if match := _BUFFER.fullmatch(text):
                 prefix, code = match.groups()
                 return _native_dtype(prefix, code).newbyteorder(_ORDERS.get(prefix, "="))
-        except (KeyError, TypeError, ValueError, struct.error):
+        except KeyError, TypeError, ValueError, struct.error:
             pass  # Well formed, but no such type: "<u3", "=n".
     known = ", ".join(f"{letter} ({row.name})" for letter, row in _ROWS_BY_LETTER.items())
     raise ConversionError(

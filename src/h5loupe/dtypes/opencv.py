@@ -2,12 +2,10 @@
 
 import operator
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from h5loupe.dtypes.table import ROWS_BY_NAME, TABLE, Row, names_with
 from h5loupe.errors import ArgumentError, ConversionError
-
-T = TypeVar("T")
 
 
 class _Scheme(NamedTuple):
@@ -60,7 +58,7 @@ def row_of(code: int, version: int | str | None) -> Row:
     return _in_version(decode, version, f"the meaning of code {code}")
 
 
-def _in_version(convert: Callable[[_Scheme], T], version: int | str | None, subject: str) -> T:
+def _in_version[T](convert: Callable[[_Scheme], T], version: int | str | None, subject: str) -> T:
     if version is None:
         try:
             import cv2
@@ -73,7 +71,7 @@ def _in_version(convert: Callable[[_Scheme], T], version: int | str | None, subj
     raise ArgumentError(f"The OpenCV version must be 4 or 5, not {version!r}.")
 
 
-def _in_both_versions(convert: Callable[[_Scheme], T], subject: str) -> T:
+def _in_both_versions[T](convert: Callable[[_Scheme], T], subject: str) -> T:
     answers, refusals = [], []
     for scheme in _SCHEMES.values():
         try:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode, decode_text, objects
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 class Packed:

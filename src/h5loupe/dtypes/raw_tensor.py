@@ -58,7 +58,7 @@ class RawTensor:
     @classmethod
     def from_bytes(
         cls, data: Any, type: DataType | str, shape: Iterable[int] | int | None = None
-    ) -> "RawTensor":
+    ) -> RawTensor:
         """Wrap any buffer, without copying it. With no shape, it is a vector.
 
         A `"string"` tensor that is not a scalar takes its shape from its own header.
@@ -80,7 +80,7 @@ class RawTensor:
         return cls(type, lengths, view)
 
     @classmethod
-    def from_array(cls, array: ArrayLike) -> "RawTensor":
+    def from_array(cls, array: ArrayLike) -> RawTensor:
         """The bytes of an array, shared with it if it is contiguous. Text is packed as UTF-8.
 
         >>> RawTensor.from_array([[1.5, 2.5]]).size
@@ -179,7 +179,7 @@ def _byte_view(data: Any) -> memoryview:
     try:
         array = np.asarray(data if isinstance(data, np.ndarray | np.void) else memoryview(data))
         return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data.toreadonly()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ConversionError(
             f"The data must be bytes or another buffer, not {reprlib.repr(data)}."
         ) from None
@@ -209,7 +209,7 @@ def _encoded(item: object) -> bytes:
         return item
     try:
         return str.encode(item, "utf-8", "surrogateescape")  # type: ignore[arg-type]
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         raise ConversionError(
             f"An array of objects must hold bytes or valid text, not {reprlib.repr(item)}."
         ) from None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Key = tuple[int | slice, ...]
+type Key = tuple[int | slice, ...]
 
 
 class Region(str):
@@ -18,7 +18,7 @@ class Region(str):
     path: str
     keys: tuple[Key, ...]
 
-    def __new__(cls, path: str, keys: tuple[Key, ...]) -> "Region":
+    def __new__(cls, path: str, keys: tuple[Key, ...]) -> Region:
         text = "; ".join(", ".join(map(_index_text, key)) or "..." for key in keys)
         region = super().__new__(cls, f"{path}[{text}]")
         region.path, region.keys = path, keys

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal[
+type Kind = Literal[
     "integer",
     "float",
     "complex",

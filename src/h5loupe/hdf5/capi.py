@@ -78,7 +78,7 @@ def _unwrapped(name: str, result: type, *parameters: type) -> Callable[..., int]
             # Elsewhere than on Windows, a module's handle also reaches the libraries that it links.
             library = PyDLL("hdf5.dll" if sys.platform == "win32" else defs.__file__)
             return PYFUNCTYPE(result, *parameters)((name, library))
-        except (AttributeError, OSError):
+        except AttributeError, OSError:
             raise ReadError(f"it needs {name}, which h5py's libhdf5 does not export") from None
 
     def call(*arguments: Any) -> int:

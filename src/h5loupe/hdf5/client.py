@@ -12,11 +12,11 @@ import select
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from h5loupe.errors import ReadError
+from h5loupe.locks import Lock
 
 _START_SECONDS = 120
 _POLL_MS = 100
@@ -145,8 +145,8 @@ class Post:
 
     def _start_empty(self) -> None:
         self._worker: _Worker | None = None
-        self._lock = threading.RLock()
-        self._turnstile = threading.Lock()
+        self._lock = Lock()
+        self._turnstile = Lock()
 
     def start(self) -> None:
         """Let the worker come up while the caller does something else."""

@@ -120,7 +120,7 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
         refuse_short_chunks(found.id, stored, chunks, filters, box)
     try:
         return _read_box(session, found, box)
-    except (Error, MemoryError):
+    except Error, MemoryError:
         raise
     except Exception:
         for missing in (each for each in filters if not each.available):
@@ -258,7 +258,7 @@ def _slabs(axis: Axis) -> list[range]:
         return [axis]
     breaks = np.flatnonzero(np.diff(axis) > 1)
     firsts, lasts = axis[np.r_[0, breaks + 1]], axis[np.r_[breaks, -1]]
-    return list(map(range, firsts.tolist(), (lasts + 1).tolist()))
+    return list(map(range, firsts.tolist(), (lasts + 1).tolist(), strict=True))
 
 
 def _name_the_bad_chunk(session: Session, found: Found, box: Box, chunks: tuple[int, ...]) -> None:

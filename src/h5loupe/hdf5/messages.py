@@ -10,7 +10,7 @@ import numpy as np
 from h5loupe.hdf5.records import Target
 from h5loupe.hdf5.versions import Versions
 
-Call = tuple[str, tuple[Any, ...]]
+type Call = tuple[str, tuple[Any, ...]]
 """An operation and its arguments, of which the first names an object."""
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.errors import Error
 
-Kind = Literal["group", "dataset", "datatype", "broken"]
-Layout = Literal["contiguous", "compact", "chunked", "virtual", "external"]
+type Kind = Literal["group", "dataset", "datatype", "broken"]
+type Layout = Literal["contiguous", "compact", "chunked", "virtual", "external"]
 
-Axis = range | np.ndarray
+type Axis = range | np.ndarray
 """Indices along one axis."""
 
-Box = tuple[Axis, ...]
+type Box = tuple[Axis, ...]
 """Every combination of one index from each axis. Each axis ascends, with no repeats."""
 
 
@@ -51,7 +51,7 @@ class Elsewhere(NamedTuple):
         return self.path if self.file == "." else f"{self.file}:{self.path}"
 
 
-Where = str | Elsewhere
+type Where = str | Elsewhere
 
 
 class _Record:
@@ -63,7 +63,7 @@ class _Record:
 
 
 @cache
-def _fields_getter(names: tuple[str, ...]) -> "attrgetter[tuple[Any, ...]]":
+def _fields_getter(names: tuple[str, ...]) -> attrgetter[tuple[Any, ...]]:
     return attrgetter(*names)
 
 
@@ -108,7 +108,7 @@ class NodeInfo(_Record):
         return math.prod(self.shape) * self.type.size
 
 
-Survey = dict[str, tuple[NodeInfo, tuple[str, ...] | None]]
+type Survey = dict[str, tuple[NodeInfo, tuple[str, ...] | None]]
 """Nodes by path, with the names in each group that was listed."""
 
 

@@ -108,7 +108,7 @@ def _decoded_size(data: bytes, filters: Sequence[Filter], needed: int, width: in
     if last.id == h5z.FILTER_FLETCHER32:
         try:
             return _decoded_size(data[:-4], earlier, needed, width)
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             return None  # libhdf5 will name the better cause: the checksum.
     if last.id == h5z.FILTER_SHUFFLE:
         return _decoded_size(_unshuffled(data, last), earlier, needed, width)

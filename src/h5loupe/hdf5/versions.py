@@ -25,7 +25,7 @@ class Version(NamedTuple):
         return abs(time.time_ns() - stamp) > tick
 
 
-Versions = dict[str, Version | None]
+type Versions = dict[str, Version | None]
 """The files that an answer depends on. None stands for one that was looked for and is absent."""
 
 
@@ -41,7 +41,7 @@ def version_from(status: os.stat_result) -> Version:
 def version_of(path: str) -> Version | None:
     try:
         return version_from(os.stat(path))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -131,7 +131,7 @@ def _virtual_shape(session: Session, found: Found, creation: Any, depth: int) ->
                 ends[growing.axis] = growing.region[growing.axis].position(count - 1) + 1
         else:
             ends = [last + 1 for last in space.get_select_bounds()[1]] if stored else []
-        needed = list(map(max, needed, ends))
+        needed = list(map(max, needed, ends, strict=True))
     if absent and not all(needed[axis] for axis in grows):
         raise MissingFileError(f"its source {absent} is missing. Put it beside the file.")
     return tuple(needed[axis] if axis in grows else size for axis, size in enumerate(stored))
@@ -177,7 +177,7 @@ def _grown(session: Session, growing: _Growing, extent: int) -> Iterator[Mapping
 def _find(session: Session, source: Elsewhere) -> Found | None:
     try:
         return session.find(source)
-    except (MissingFileError, BrokenLinkError, PathError):
+    except MissingFileError, BrokenLinkError, PathError:
         return None
 
 

@@ -45,7 +45,7 @@ class Origin(NamedTuple):
         # Loaded values should not carry credentials or an h5py handle into a pickle.
         return type(None), ()
 
-    def __deepcopy__(self, memo: object) -> "Origin":
+    def __deepcopy__(self, memo: object) -> Origin:
         return self
 
 
@@ -76,7 +76,9 @@ def exact_integers(store: Store, path: str) -> tuple[xr.DataArray, tuple[int, ..
     return array, tuple(whole)
 
 
-def as_variable(store: Store, reading: Reading, dims: Sequence[str], guard: Guard) -> xr.Variable:
+def as_variable(
+    store: Store, reading: Reading, dims: Sequence[str], guard: Guard
+) -> xr.Variable[Any, Any]:
     """A reading as a lazy variable, before CF decoding."""
     variable = lazy_variable(dims, reading.shape, reading.dtype, Guarded(reading.read, guard))
     variable.attrs = dict(reading.attrs)
@@ -107,7 +109,7 @@ def unused_name(name: str, taken: Container[Hashable]) -> str:
     return candidate
 
 
-def warn_of_problems(path: str, variable: xr.Variable) -> None:
+def warn_of_problems(path: str, variable: xr.Variable[Any, Any]) -> None:
     for problem in variable.encoding["h5loupe_problems"]:
         warnings.warn(f"{path!r}: {problem}", stacklevel=4)
 
@@ -123,7 +125,7 @@ def _build(
     dims: list[str] = []
     for dim in reading.dims:
         dims.append(unused_name(dim, dims))
-    coords: dict[Hashable, xr.Variable] = {}
+    coords: dict[Hashable, xr.Variable[Any, Any]] = {}
     for coord in (*reading.coords, *auxiliary):
         along = [dims[axis] for axis in coord.axes]
         along += coord.reading.dims[len(along) :]  # the letters of a character array
@@ -132,7 +134,7 @@ def _build(
         coords.setdefault(name, as_variable(store, coord.reading, along, guard))
     itself = as_variable(store, reading.without(*ignoring), dims, guard)
     key = _ITSELF if reading.name in coords else reading.name  # CF's @bounds goes by name
-    decoded: dict[Hashable, xr.Variable] = {key: itself, **coords}
+    decoded: dict[Hashable, xr.Variable[Any, Any]] = {key: itself, **coords}
     if decode:
         timedeltas = xr.coders.CFTimedeltaCoder(decode_via_units=False)
         decoded = decode_cf(decoded, {}, decode_timedelta=timedeltas)[0]
@@ -168,12 +170,12 @@ def _auxiliary(file: Catalogue, reading: Reading, watch: Watch) -> list[Coordina
     return coords
 
 
-def _indexed(coords: dict[Hashable, xr.Variable], names: list[str]) -> xr.Coordinates:
+def _indexed(coords: dict[Hashable, xr.Variable[Any, Any]], names: list[str]) -> xr.Coordinates:
     indexed = xr.Coordinates({name: coords[name] for name in names if name in coords})
     return xr.Coordinates({**coords, **indexed.variables}, indexes=dict(indexed.xindexes))
 
 
-def _cf_notes(variable: xr.Variable) -> list[str]:
+def _cf_notes(variable: xr.Variable[Any, Any]) -> list[str]:
     encoding, notes = variable.encoding, []
     if encoding.keys() & PACKING:
         scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)

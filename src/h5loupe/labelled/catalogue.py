@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from h5loupe.labelled.attributes import simplified
 from h5loupe.labelled.reading import Reading, stored_reading
 from h5loupe.reader.paths import join, parent
 from h5loupe.reader.store import Store
-
-Value = TypeVar("Value")
 
 FATAL = (CancelledError, ChangedError)
 """Errors that say nothing about the object at hand, and so are never worked around."""
@@ -117,7 +115,7 @@ class Catalogue:
 
         return self.remember(("reading", path), make)
 
-    def remember(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: Hashable, make: Callable[[], Value]) -> Value:
         """For what a convention works out once and needs for many datasets."""
         if key not in self._derived:
             self._derived[key] = make()

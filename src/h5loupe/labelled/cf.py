@@ -20,8 +20,8 @@ _OTHERS = ("_Unsigned", "_Encoding", "dtype", "coordinates", "bounds")
 
 
 def decode_cf(
-    variables: Mapping[Hashable, xr.Variable], attrs: dict[str, Any], **options: Any
-) -> tuple[dict[Hashable, xr.Variable], dict[str, Any], set[Hashable]]:
+    variables: Mapping[Hashable, xr.Variable[Any, Any]], attrs: dict[str, Any], **options: Any
+) -> tuple[dict[Hashable, xr.Variable[Any, Any]], dict[str, Any], set[Hashable]]:
     """The decoded variables, the group's attributes, and the names of the coordinates.
 
     An attribute that cannot be applied stays in `.attrs`, and the reason is added to
@@ -59,30 +59,30 @@ def decode_cf(
     return {**decoded, **spared}, dict(left), coords
 
 
-def _has_coding(variable: xr.Variable) -> bool:
+def _has_coding(variable: xr.Variable[Any, Any]) -> bool:
     return bool(variable.attrs) or _is_netcdf_text(variable)
 
 
-def _is_netcdf_text(variable: xr.Variable) -> bool:
+def _is_netcdf_text(variable: xr.Variable[Any, Any]) -> bool:
     return variable.dtype.kind == "S" or variable.encoding["dtype"] is str
 
 
-def _stand_in(variable: xr.Variable) -> xr.Variable:
+def _stand_in(variable: xr.Variable[Any, Any]) -> xr.Variable[Any, Any]:
     """All that matters of an object array: its dimensions, and the coordinates that it names."""
     named = variable.attrs.get("coordinates")
     attrs = {"coordinates": named} if isinstance(named, str) else {}
     return xr.Variable(variable.dims, np.empty((0,) * variable.ndim), attrs)
 
 
-def _withhold(variable: xr.Variable, names: Iterable[str]) -> dict[str, Any]:
+def _withhold(variable: xr.Variable[Any, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: variable.attrs.pop(name) for name in names if name in variable.attrs}
 
 
-def _report(variable: xr.Variable, problem: str) -> None:
+def _report(variable: xr.Variable[Any, Any], problem: str) -> None:
     variable.encoding["h5loupe_problems"] = (*variable.encoding["h5loupe_problems"], problem)
 
 
-def _unusable(variable: xr.Variable) -> dict[str, Any]:
+def _unusable(variable: xr.Variable[Any, Any]) -> dict[str, Any]:
     """Take out what would fail, or mislead, only once values are read."""
     kind = variable.dtype.kind
     unfit = [] if kind == "S" else ["_Encoding"]
@@ -97,7 +97,7 @@ def _unusable(variable: xr.Variable) -> dict[str, Any]:
     return _withhold(variable, unfit)
 
 
-def _settle_fills(variable: xr.Variable) -> list[str]:
+def _settle_fills(variable: xr.Variable[Any, Any]) -> list[str]:
     """Make fill values comparable with the data, and name those that cannot be."""
     attrs, unfit = variable.attrs, []
     for name in [name for name in FILLS if name in attrs]:
@@ -115,7 +115,7 @@ def _settle_fills(variable: xr.Variable) -> list[str]:
     return unfit
 
 
-def _apart_from_fills(variable: xr.Variable) -> xr.Variable:
+def _apart_from_fills(variable: xr.Variable[Any, Any]) -> xr.Variable[Any, Any]:
     """xarray compares floats, and past 2**53 would mask the neighbours of a fill value too."""
     if variable.dtype.kind not in "iu" or variable.dtype.itemsize < 8:
         return variable
@@ -129,7 +129,9 @@ def _apart_from_fills(variable: xr.Variable) -> xr.Variable:
     return apart
 
 
-def _read_apart(variable: xr.Variable, fills: list[int], key: tuple[Any, ...]) -> np.ndarray:
+def _read_apart(
+    variable: xr.Variable[Any, Any], fills: list[int], key: tuple[Any, ...]
+) -> np.ndarray:
     """A neighbour is rounded to the next float towards zero."""
     values = np.array(variable[key])
     for fill in fills:
@@ -141,7 +143,7 @@ def _read_apart(variable: xr.Variable, fills: list[int], key: tuple[Any, ...]) -
     return values
 
 
-def _settle_packing(variable: xr.Variable) -> list[str]:
+def _settle_packing(variable: xr.Variable[Any, Any]) -> list[str]:
     """Make the factors floats: xarray unpacks into their type, and would truncate or overflow."""
     attrs = variable.attrs
     factors = {name: number(attrs[name]) for name in PACKING if name in attrs}
@@ -154,7 +156,9 @@ def _settle_packing(variable: xr.Variable) -> list[str]:
     return []
 
 
-def _failing(name: Hashable, variable: xr.Variable, options: dict[str, Any]) -> dict[str, Any]:
+def _failing(
+    name: Hashable, variable: xr.Variable[Any, Any], options: dict[str, Any]
+) -> dict[str, Any]:
     """Take out attributes, the likeliest culprits first, until the variable decodes."""
     withheld: dict[str, Any] = {}
     reason = None

@@ -171,9 +171,9 @@ class Opener:
 
     def _variables(
         self, layout: Layout, inherited: Mapping[str, Dimension]
-    ) -> tuple[dict[Hashable, xr.Variable], set[Hashable]]:
+    ) -> tuple[dict[Hashable, xr.Variable[Any, Any]], set[Hashable]]:
         """The members, then the coordinates that are not members, and the names of coordinates."""
-        variables: dict[Hashable, xr.Variable] = {}
+        variables: dict[Hashable, xr.Variable[Any, Any]] = {}
         names: dict[tuple[str, tuple[str, ...]], str] = {}
         guards = {member.path: self._guard(member, layout) for member in layout.members}
         taken = {*layout.dimensions, *(member.name for member in layout.members)}
@@ -240,7 +240,7 @@ def _children(
     return places
 
 
-def _merge_chunks(variable: xr.Variable) -> None:
+def _merge_chunks(variable: xr.Variable[Any, Any]) -> None:
     """Set the blocks that `chunks={}` gives."""
     encoding = variable.encoding
     stored = encoding.pop("preferred_chunks", {})

@@ -66,7 +66,7 @@ def _opener(
     encoding: str = "utf-8",
     storage_options: Mapping[str, Any] | None = None,
     **cf_options: Any,
-) -> tuple["Opener", str]:
+) -> tuple[Opener, str]:
     from h5loupe.errors import ArgumentError
     from h5loupe.labelled.datasets import Opener
     from h5loupe.reader.paths import join

@@ -68,7 +68,7 @@ class Guard:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_state": None}  # revisions are counted in each process
 
-    def __deepcopy__(self, memo: object) -> "Guard":
+    def __deepcopy__(self, memo: object) -> Guard:
         return self
 
     def check(self) -> None:

@@ -13,7 +13,7 @@ from h5loupe.labelled.reading import Read
 
 def lazy_variable(
     dims: Sequence[Hashable], shape: Sequence[int], dtype: np.dtype[Any], read: Read
-) -> xr.Variable:
+) -> xr.Variable[Any, Any]:
     """A variable that calls `read(key)` for the part that is asked of it.
 
     The key has one entry for each axis, which is indexed on its own: a slice with explicit bounds

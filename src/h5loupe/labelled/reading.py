@@ -12,8 +12,8 @@ from h5loupe.errors import ConversionError
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.reader.store import Store
 
-Key = tuple[slice | np.ndarray, ...]
-Read = Callable[[Key], np.ndarray]
+type Key = tuple[slice | np.ndarray, ...]
+type Read = Callable[[Key], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Coordinate:
     """Values along some axes of a dataset. One that is named after its axis is the index."""
 
     name: str
-    reading: "Reading"
+    reading: Reading
     axes: tuple[int, ...]
 
 
@@ -79,24 +79,24 @@ class Reading:
             return np.empty(self.shape, self.dtype)
         return self.read(tuple(slice(0, length, 1) for length in self.shape))
 
-    def named(self, labels: Sequence[str | None]) -> "Reading":
+    def named(self, labels: Sequence[str | None]) -> Reading:
         """With names for the axes that have none yet."""
         pairs = zip(self.labels, labels, strict=True)
         return replace(self, labels=tuple(old or new for old, new in pairs))
 
-    def noting(self, note: str) -> "Reading":
+    def noting(self, note: str) -> Reading:
         return replace(self, notes=(*self.notes, note))
 
-    def reporting(self, problem: str) -> "Reading":
+    def reporting(self, problem: str) -> Reading:
         return replace(self, problems=(*self.problems, problem))
 
-    def without(self, *names: str) -> "Reading":
+    def without(self, *names: str) -> Reading:
         """Less the attributes that a convention has used up."""
         if not any(name in self.attrs for name in names):
             return self
         return replace(self, attrs={k: v for k, v in self.attrs.items() if k not in names})
 
-    def transposed(self, order: tuple[int, ...]) -> "Reading":
+    def transposed(self, order: tuple[int, ...]) -> Reading:
         if order == tuple(sorted(order)):
             return self
         return replace(

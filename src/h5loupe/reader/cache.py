@@ -1,12 +1,12 @@
 """Least-recently-used caches with a budget in bytes. Each key starts with a file's location."""
 
 import os
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
 from h5loupe import limits
+from h5loupe.locks import Lock
 
 
 class Cache:
@@ -19,7 +19,7 @@ class Cache:
 
     def _start_empty(self) -> None:
         self._entries: OrderedDict[tuple[Any, ...], tuple[Any, int]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self.size = 0
 
     def get(self, key: tuple[Any, ...]) -> Any | None:

@@ -15,8 +15,8 @@ from h5loupe.hdf5.records import Filter
 from h5loupe.reader.buffers import Scratch
 from h5loupe.reader.threads import map_in_threads
 
-Options = tuple[int, ...]
-Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
+type Options = tuple[int, ...]
+type Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
 
 FAILURES = (ValueError, RuntimeError, struct.error)
 

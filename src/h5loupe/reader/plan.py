@@ -62,12 +62,13 @@ def touched_cells(axis: Axis, cell: int) -> np.ndarray:
 
 def count_touched(box: Box, cells: tuple[int, ...]) -> int:
     """The chunks that hold part of `box`; for lists, an upper bound."""
-    return math.prod(map(min, map(len, box), map(_cells_across, box, cells)))
+    across = map(_cells_across, box, cells, strict=True)
+    return math.prod(map(min, map(len, box), across, strict=True))
 
 
 def count_enclosed(box: Box, cells: tuple[int, ...]) -> int:
     """The chunks between the corners of `box`. libhdf5 visits them all, whatever the step."""
-    return math.prod(map(_cells_across, box, cells))
+    return math.prod(map(_cells_across, box, cells, strict=True))
 
 
 def shifted(axis: Axis, origin: int) -> Axis:

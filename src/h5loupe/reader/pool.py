@@ -1,7 +1,7 @@
 """Threads that an interrupt cannot jam.
 
 `concurrent.futures` takes its locks in Python code. An interrupt there leaves one held, and every
-later read would wait for it. So this uses only plain locks and a `SimpleQueue`.
+later read would wait for it. So this uses only our own locks and a `SimpleQueue`.
 """
 
 import contextvars
@@ -9,22 +9,21 @@ import os
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
+from h5loupe.locks import Lock
 
 _MOST_THREADS = os.cpu_count() or 1
 
 
-class Task(Generic[Result]):
+class Task[Result]:
     """Work that begins when a thread is free, in a copy of the caller's context."""
 
     def __init__(self, work: Callable[[], Result]) -> None:
         # Whoever pops it owns it.
         self._unclaimed = [(contextvars.copy_context(), work)]
         self._failure: BaseException | None = None
-        self._unfinished = threading.Lock()
-        self._unfinished.acquire()
+        self._running = Lock()
         _waiting.put(self)
         if len(_threads) < _MOST_THREADS:
             _add_thread()
@@ -34,8 +33,8 @@ class Task(Generic[Result]):
         return self._claim() is not None
 
     def result(self) -> Result:
-        """Waits for a task that was not cancelled."""
-        with self._unfinished:
+        """Waits for a task that has begun."""
+        with self._running:
             if self._failure is not None:
                 try:
                     raise self._failure
@@ -50,13 +49,12 @@ class Task(Generic[Result]):
             return None
 
     def _run(self) -> None:
-        if claimed := self._claim():
-            try:
-                self._value: Result = claimed[0].run(claimed[1])
-            except BaseException as failure:
-                self._failure = failure
-            finally:
-                self._unfinished.release()
+        with self._running:
+            if claimed := self._claim():
+                try:
+                    self._value: Result = claimed[0].run(claimed[1])
+                except BaseException as failure:
+                    self._failure = failure
 
 
 _waiting: queue.SimpleQueue[Task[Any]] = queue.SimpleQueue()

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from http.client import responses
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -28,8 +28,6 @@ from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.redaction import redact_text, redact_url
 from h5loupe.reader.sources import LocalSource, Source
 from h5loupe.reader.transports import Range, RangesIgnoredError, State, StatusError, Transport
-
-Result = TypeVar("Result")
 
 _BLOCK_BYTES = 2**16
 _BLOCKS_AHEAD = 16
@@ -174,7 +172,7 @@ class RemoteSource:
             cache.metadata.drop(self.location)
             cache.decoded_chunks.drop(self.location)
 
-    def _ask(self, request: Callable[[Transport], Result]) -> Result:
+    def _ask[Result](self, request: Callable[[Transport], Result]) -> Result:
         try:
             if self._connection is None or self._connection[0] != os.getpid():
                 self._connection = os.getpid(), transports.connect(self._url, self._options)

@@ -7,8 +7,8 @@ from typing import Any
 from h5loupe.errors import SelectionError
 from h5loupe.reader.selection import select
 
-Index = int | range | tuple[int, ...]
-Axes = tuple[Index, ...]
+type Index = int | range | tuple[int, ...]
+type Axes = tuple[Index, ...]
 
 _MAX_CHARACTERS = 200_000
 _GRAMMAR = "Use integers, start:stop:step, ..., [lists] and 'field' names, with commas between."
@@ -33,7 +33,7 @@ def parse_slice(text: str) -> tuple[Any, ...]:
                 terms = key.elts if isinstance(key, ast.Tuple) else [key]
                 return tuple(part for term in terms for part in _field_names(term) or [_term(term)])
         raise ValueError
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         shown = text if len(text) <= 60 else f"{text[:60]}…"
         raise SelectionError(f"{shown!r} is not a slice. {_GRAMMAR}") from None
 

@@ -92,7 +92,7 @@ class LocalSource:
         try:
             try:
                 # In one C call, so that no interrupt comes between opening it and noting it.
-                opened.extend(map(os.open, [self.location], [_READ_ONLY]))
+                opened.extend(map(os.open, [self.location], [_READ_ONLY], strict=True))
                 descriptor, start = opened[0], 0
                 for offset, size in zip(offsets, sizes, strict=True):
                     end = start + size
@@ -113,7 +113,7 @@ class LocalSource:
         """`read_into` for one range and then `version`, in fewer calls. False at any surprise."""
         opened: list[int] = []
         try:
-            opened.extend(map(os.open, [self.location], [_READ_ONLY]))
+            opened.extend(map(os.open, [self.location], [_READ_ONLY], strict=True))
             is_whole = _read_at(opened[0], [out], offset) == out.nbytes
             return is_whole and fields_of(os.fstat(opened[0])) == version
         except OSError:

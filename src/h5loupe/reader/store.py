@@ -6,7 +6,7 @@ import copy
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
 from h5loupe.reader.values import index_if_useful, placement_of, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
-
-Result = TypeVar("Result")
 
 _ATTEMPTS = 4
 _CHANGING_NS = 2_000_000_000
@@ -47,7 +45,7 @@ class Store:
     ) -> None:
         try:
             b"a".decode(codecs.lookup(encoding).name)
-        except (LookupError, TypeError, UnicodeError):
+        except LookupError, TypeError, UnicodeError:
             raise ArgumentError(f"{encoding!r} cannot be used. Try 'utf-8' or 'latin-1'.") from None
         self.source = source_for(target, storage_options)
         self.encoding = encoding
@@ -72,7 +70,7 @@ class Store:
         vars(self).update(state)
         self._forget()
 
-    def __deepcopy__(self, memo: object) -> "Store":
+    def __deepcopy__(self, memo: object) -> Store:
         return self
 
     @property
@@ -102,7 +100,7 @@ class Store:
         raw = name if isinstance(name, bytes) else name.encode("utf-8", "surrogateescape")
         return raw.decode(self.encoding, "surrogateescape")
 
-    def allowing(self, folder: str) -> "Store":
+    def allowing(self, folder: str) -> Store:
         wider = copy.copy(self)
         wider.allow = (*self.allow, folder)
         return wider
@@ -253,7 +251,7 @@ class Store:
         cache.decoded_chunks.drop(self.source.location)
         cache.metadata.drop(self.source.location)
 
-    def consistently(self, work: Callable[[Visit], Result]) -> Result:
+    def consistently[Result](self, work: Callable[[Visit], Result]) -> Result:
         """Run `work` until no file that it used has changed under it."""
         for attempt in range(_ATTEMPTS):
             visit = self._visit()

@@ -5,14 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from h5loupe.hdf5.handles import holds_library_lock
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.pool import Task
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _inside_map = contextvars.ContextVar("inside_map", default=False)
 
@@ -21,12 +17,12 @@ def usable_cores() -> int:
     """The threads that this call may keep busy."""
     if _inside_map.get() or _in_dask_task():
         return 1
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """`map`, on all usable cores, with a cancellation checkpoint before each item.
 
     The caller's thread takes part, so an interrupt is seen after one item, and a busy pool
@@ -63,7 +59,7 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     return [results[position] for position in range(len(work))]
 
 
-def started(work: Callable[[], Result]) -> Callable[[], Result]:
+def started[Result](work: Callable[[], Result]) -> Callable[[], Result]:
     """Begin `work` on the pool. The call that is returned gives its result."""
     task, owner = Task(work), os.getpid()
 
@@ -76,7 +72,7 @@ def started(work: Callable[[], Result]) -> Callable[[], Result]:
     return result
 
 
-def _checked(function: Callable[[Item], Result], item: Item) -> Result:
+def _checked[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     checkpoint()
     return function(item)
 

@@ -6,12 +6,11 @@ import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import wait
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from h5loupe import limits
 
-Result = TypeVar("Result")
-Range = tuple[int, int]
+type Range = tuple[int, int]
 """Start and end."""
 
 _CONCURRENT_REQUESTS = 8
@@ -92,7 +91,7 @@ class _Http:
             except StatusError as error:
                 if error.args[0] not in _RETRIED:
                     raise
-            except (aiohttp.ClientPayloadError, aiohttp.ServerDisconnectedError):
+            except aiohttp.ClientPayloadError, aiohttp.ServerDisconnectedError:
                 pass
             await asyncio.sleep(pause)
         return await self._get(start, end)
@@ -190,7 +189,7 @@ async def _each(
     return [replies[span] for span in ranges]
 
 
-def _run(loop: Any, work: Coroutine[Any, Any, Result], tick: Callable[[], None]) -> Result:
+def _run[Result](loop: Any, work: Coroutine[Any, Any, Result], tick: Callable[[], None]) -> Result:
     future = asyncio.run_coroutine_threadsafe(work, loop)
     try:
         while not wait([future], timeout=0.1).done:

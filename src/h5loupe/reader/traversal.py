@@ -27,7 +27,7 @@ _SEARCH_BATCH = 128
 _SEARCHED_ELEMENTS = 10_000
 
 
-def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
+def walk(store: Store, path: str) -> Iterator[NodeInfo]:
     """Every name below `path`, depth first. Each group is entered once, by its own name if any."""
     start = store.describe(path)
     waiting = [join(path, name) for name in reversed(store.names(path))]
@@ -73,11 +73,10 @@ def walk(store: "Store", path: str) -> Iterator[NodeInfo]:
         yield info
 
 
-def search(store: "Store", text: str, path: str) -> Iterator[NodeInfo]:
+def search(store: Store, text: str, path: str) -> Iterator[NodeInfo]:
     """The nodes whose path, or the name or value of an attribute, contains `text` in any case."""
     needle = text.casefold()
-    nodes = walk(store, path)
-    while batch := list(itertools.islice(nodes, _SEARCH_BATCH)):
+    for batch in itertools.batched(walk(store, path), _SEARCH_BATCH, strict=False):
         by_path = {node.path for node in batch if needle in node.path.casefold()}
         others = [node.path for node in batch if node.attribute_count and node.path not in by_path]
         found = dict(zip(others, store.attributes_many(others) if others else (), strict=True))
@@ -104,7 +103,7 @@ def _is_alias(info: NodeInfo, start: NodeInfo) -> bool:
     return info.link.kind == "soft" or info.identity[0] == start.identity[0]
 
 
-def _listed(store: "Store", info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
+def _listed(store: Store, info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
     try:
         return info, store.names(info.path)
     except OSError as error:
@@ -113,7 +112,7 @@ def _listed(store: "Store", info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
         return dataclasses.replace(info, kind="broken", error=error), ()
 
 
-def survey(store: "Store", paths: list[str], reach: Reach) -> Survey:
+def survey(store: Store, paths: list[str], reach: Reach) -> Survey:
     """The first of `paths`, and as many of the others and of their descendants as come cheaply."""
     half = len(paths) // 2
     shares = [paths[:half], paths[half:]] if len(paths) >= _SHARED_BATCH else [paths]

@@ -17,7 +17,7 @@ from h5loupe.reader.selection import as_range_if_even
 from h5loupe.reader.threads import map_in_threads, usable_cores
 from h5loupe.reader.visit import Visit
 
-ReadBox = Callable[[Visit, Where, Placement, Box, np.ndarray], None]
+type ReadBox = Callable[[Visit, Where, Placement, Box, np.ndarray], None]
 
 _POINTS_PER_PIECE = 2**18
 _SOURCES_PER_CORE = 4

@@ -19,7 +19,7 @@ from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.sources import HandleSource, Source
 from h5loupe.reader.threads import map_in_threads, usable_cores
 
-Deliver = Callable[[int, Answer, int], None]
+type Deliver = Callable[[int, Answer, int], None]
 """Takes the number of a call, its answer, and the size of that."""
 
 _CALLS_PER_REQUEST = 1024

@@ -123,7 +123,7 @@ class Gradient:
             return np.vstack([palette[:LEVELS], _QUIET]).astype(np.uint8)
         return palette
 
-    def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+    def indices(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         fractions = self.scale.fractions(values, self.low, self.high)
         with np.errstate(all="ignore"):
             fractions *= LEVELS
@@ -146,7 +146,7 @@ class Categories:
     def palette(self) -> NDArray[np.uint8]:
         return _with_bad_colour(np.vstack([(40, 44, 52), category_colours(LEVELS - 1)]))
 
-    def indices(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+    def indices(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         bad = ~np.isfinite(values)
         labels = np.where(bad, 0, values) if bad.any() else values
         known, colours = [value for value in self.values if value], LEVELS - 1

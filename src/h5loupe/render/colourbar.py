@@ -84,7 +84,7 @@ def _histogram(box: Box, ruler: Ruler, sample: NDArray[np.generic]) -> Polyline:
     scaled = sample if is_linear else ruler.scale.forward(sample)
     with np.errstate(over="ignore"):
         histogram = histogram_of(scaled, max(int(box.height / 5), 1), (start, stop))
-    lengths = np.sqrt(histogram.counts / max(histogram.counts.max(), 1)) * (box.width - 4)
+    lengths = np.sqrt(histogram.counts / histogram.counts.max(initial=1)) * (box.width - 4)
     rows = y_pixels(box, ruler, ruler.scale.inverse(histogram.edges)).clip(box.y, box.bottom)
     columns = box.right - np.pad(lengths.repeat(2), 1)
     return Polyline(np.column_stack([columns, rows.repeat(2)]), fill="muted", opacity=0.45)

@@ -1,7 +1,5 @@
 """Tables as delimited text, in which no cell can act as a spreadsheet's formula."""
 
-from __future__ import annotations
-
 import csv
 import io
 import sys

@@ -26,7 +26,7 @@ from h5loupe.render.ticks import Ruler
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Values = NDArray[np.float64]
+type Values = NDArray[np.float64]
 
 LEGEND_ROW = 18
 _MOST_DOTS = 6000
@@ -86,7 +86,7 @@ def draw_legend(curves: Sequence[Curve], left: float, right: float) -> tuple[lis
     return shapes, round(y + LEGEND_ROW / 2) - 4
 
 
-def plot_chart(axes: "Axes", chart: Chart) -> None:
+def plot_chart(axes: Axes, chart: Chart) -> None:
     handles = []
     for curve in chart.curves:
         x, y = axis_values(chart.x, curve.x), axis_values(chart.y, curve.y)

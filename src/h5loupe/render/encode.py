@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from h5loupe.reader.threads import map_in_threads
 
-Pixels = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _STRIPE_BYTES = 2**18

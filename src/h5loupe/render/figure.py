@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(width: float = 7.0, height: float = 5.0) -> "Figure":
+def new_figure(width: float = 7.0, height: float = 5.0) -> Figure:
     """A figure of that size in inches, which a notebook displays even if pyplot was never used."""
     from matplotlib.figure import Figure
 
@@ -42,7 +42,7 @@ def axis_values(ruler: Ruler, values: ArrayLike) -> NDArray[Any]:
     return ruler.epoch + np.round(values * 1e6).astype("m8[us]")
 
 
-def apply_rulers(axes: "Axes", x: Ruler, y: Ruler) -> None:
+def apply_rulers(axes: Axes, x: Ruler, y: Ruler) -> None:
     """Give matplotlib's axes the scales, limits and titles of the screen's."""
     from matplotlib import dates, ticker
 

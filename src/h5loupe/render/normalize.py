@@ -29,7 +29,7 @@ MODES = ("auto", "minmax", "percentile", "symmetric", "summary")
 SCOPES = ("batch", "image")
 COMPOSITE = "composite"
 
-Channels = int | tuple[int, ...] | str | None
+type Channels = int | tuple[int, ...] | str | None
 
 _PIECE = 2**18
 _PERCENTILE_SAMPLE = 2**20
@@ -64,7 +64,7 @@ class Look:
             )
 
     @staticmethod
-    def for_array(array: Any, around: Sequence[Mapping[str, Any]] = (), **choices: Any) -> "Look":
+    def for_array(array: Any, around: Sequence[Mapping[str, Any]] = (), **choices: Any) -> Look:
         """What attributes on or `around` the array ask for, unless one of `choices` is not None."""
         places = (getattr(array, "attrs", {}), *around)
         moments = next(filter(None, map(stated_moments, places)), None)
@@ -75,7 +75,7 @@ class Look:
         return replace(stated, **{name: v for name, v in choices.items() if v is not None})
 
     @staticmethod
-    def for_batch(batch: Batch, **choices: Any) -> "Look":
+    def for_batch(batch: Batch, **choices: Any) -> Look:
         """The same, but weights are shown about zero, and the few values of masks spread out."""
         usual: dict[str, Any] = {"mode": "minmax"} if batch.is_mask else {}
         if batch.is_kernel and batch.image_shape:

@@ -32,7 +32,7 @@ def laid_out_json(text: str) -> str | None:
         return None
     try:
         json.loads(text, parse_int=str, parse_float=str)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     pieces, depth = [], 0
     for token in _JSON_TOKEN.findall(text):

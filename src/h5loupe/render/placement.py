@@ -25,7 +25,7 @@ class Placement:
     """With uneven spacing: the position of each edge."""
 
     @classmethod
-    def from_edges(cls, edges: NDArray[np.float64], ruler: Ruler) -> "Placement":
+    def from_edges(cls, edges: NDArray[np.float64], ruler: Ruler) -> Placement:
         """From strictly monotonic coordinates of the edges."""
         length = len(edges) - 1
         whole = replace(ruler, start=float(edges[0]), stop=float(edges[-1]))

@@ -3,16 +3,17 @@
 Bins are given by their edges: strictly increasing indices, one more than there are bins.
 """
 
-import threading
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Method = Literal["mean", "max", "min", "fmax", "fmin"]
+from h5loupe.locks import Lock
+
+type Method = Literal["mean", "max", "min", "fmax", "fmin"]
 """The last two pass over NaN, for a caller that marks it in another way."""
-Edges = NDArray[np.int64]
+type Edges = NDArray[np.int64]
 
 _SHORT_RUN = 12
 _UFUNCS: dict[str, np.ufunc] = {
@@ -46,7 +47,7 @@ class Reduction:
     def __init__(self, edges: Sequence[Edges], method: Method) -> None:
         self._edges = edges
         self._method = method
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._bins: NDArray[Any] | None = None
         self._counts = np.zeros([len(axis) - 1 for axis in edges], np.int64)
 

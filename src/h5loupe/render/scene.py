@@ -107,11 +107,11 @@ class Clipped:
     """Shapes cut off at a box. They follow the zoom and pan of the `region` named, at once."""
 
     box: Box
-    shapes: tuple["Shape", ...]
+    shapes: tuple[Shape, ...]
     region: str | None = None
 
 
-Shape = Bitmap | IndexedBitmap | Rectangle | Polyline | Dots | Text | Clipped
+type Shape = Bitmap | IndexedBitmap | Rectangle | Polyline | Dots | Text | Clipped
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """An array of up to two axes as rows and columns of exact text, read one window at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,9 +18,9 @@ from h5loupe.render.text import enum_names, field_type, format_value, printable
 if TYPE_CHECKING:
     import xarray as xr
 
-Exact = tuple["xr.DataArray", Sequence[int]]
+type Exact = tuple[xr.DataArray, Sequence[int]]
 """Integers that decoding turned into floats, and the values among them that stand for none."""
-Quote = Callable[[str], str]
+type Quote = Callable[[str], str]
 
 _WIDEST_SPREAD = 64
 """A field that is an array of up to this many elements gets a column for each."""

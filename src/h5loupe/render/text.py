@@ -42,7 +42,7 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: max(limit - 1, 0)] + ELLIPSIS
 
 
-def format_value(value: Any, type: "DataType | None" = None, limit: int = 200) -> str:
+def format_value(value: Any, type: DataType | None = None, limit: int = 200) -> str:
     """One line for any value that was read: exact, printable and at most `limit` characters.
 
     The cost follows `limit`, not the size of the value. `type` supplies the names of enums.
@@ -94,7 +94,7 @@ def format_count(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def format_extent(info: "NodeInfo") -> str:
+def format_extent(info: NodeInfo) -> str:
     """The shape of a dataset, the number of a group's members, or else what the node is."""
     if info.kind == "group":
         return format_count(info.child_count, "item")
@@ -130,20 +130,20 @@ def natural_order(names: Sequence[str]) -> list[str]:
     return [names[position] for position in sorted(range(len(names)), key=keys.__getitem__)]
 
 
-def element_type(type: "DataType | None") -> "DataType | None":
+def element_type(type: DataType | None) -> DataType | None:
     """The type of what is left once arrays and sequences are indexed."""
     while type is not None and type.kind in ("array", "sequence"):
         type = type.base
     return type
 
 
-def field_type(type: "DataType | None", name: str) -> "DataType | None":
+def field_type(type: DataType | None, name: str) -> DataType | None:
     record = element_type(type)
     return record.field(name) if record else None
 
 
 @lru_cache(maxsize=64)
-def enum_names(type: "DataType | None") -> dict[int, str]:
+def enum_names(type: DataType | None) -> dict[int, str]:
     """The name of each value. Empty unless the elements are enums."""
     element = element_type(type)
     return {value: name for name, value in element.labels} if element else {}
@@ -156,7 +156,7 @@ def _escape(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode("ascii")
 
 
-def _pieces(value: Any, type: "DataType | None", limit: int) -> Iterator[str]:
+def _pieces(value: Any, type: DataType | None, limit: int) -> Iterator[str]:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, np.void) and value.dtype.names:
@@ -182,7 +182,7 @@ def _start_of(text: str | bytes, limit: int) -> str:
     return printable(text[: limit + 1])
 
 
-def _time(value: "np.datetime64[Any] | np.timedelta64[Any]") -> str:
+def _time(value: np.datetime64[Any] | np.timedelta64[Any]) -> str:
     """Without a fraction of a second that is only zeros."""
     if np.datetime_data(value.dtype)[0] in ("ms", "us", "ns"):
         for unit in ("s", "ms", "us"):
@@ -191,7 +191,7 @@ def _time(value: "np.datetime64[Any] | np.timedelta64[Any]") -> str:
     return str(value)
 
 
-def _scalar(value: Any, type: "DataType | None", limit: int) -> str:
+def _scalar(value: Any, type: DataType | None, limit: int) -> str:
     if value is None:
         return "null"
     if isinstance(value, str | bytes):

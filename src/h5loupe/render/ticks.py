@@ -165,7 +165,7 @@ def _time_ticks(low: float, high: float, count: int, epoch: np.datetime64) -> Ti
                 date = formatter.get_offset()
                 note = date and (f"({date})" if str(first).startswith(date) else f"(to {date})")
                 return Ticks(tuple(seconds[inside].tolist()), tuple(labels), note)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         pass  # Outside the years 1 to 9999.
     ticks = _number_ticks(low, high, count, LINEAR, False)
     return ticks._replace(note=f"{ticks.note} s after {epoch}".strip())

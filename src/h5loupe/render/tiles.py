@@ -21,7 +21,7 @@ from h5loupe.render.encode import Pixels
 from h5loupe.render.normalize import Levels, Look, interleaved, is_planar, to_levels
 from h5loupe.render.reduce import reduce_image
 
-Size = tuple[int, int]
+type Size = tuple[int, int]
 """Height and width."""
 
 _READ_BYTES = 2**26

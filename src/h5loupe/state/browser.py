@@ -1,12 +1,12 @@
 """What stands behind the tree pane: the tree, or the results of a search in its place."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from h5loupe.errors import CancelledError, Error
 from h5loupe.hdf5.records import NodeInfo
+from h5loupe.locks import Lock
 from h5loupe.reader.paths import join, parent
 from h5loupe.render.text import ELLIPSIS, printable
 from h5loupe.state.feed import Feed
@@ -40,7 +40,7 @@ class Browser:
         self._choose = choose
         self._searches = scheduler.lane("search", awaited=False)
         self._repaints = scheduler.lane("search results", awaited=False)
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._trees = Memo(1)
         self._folding = Folding()
         self._path = "/"

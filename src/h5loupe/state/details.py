@@ -32,7 +32,7 @@ from h5loupe.state.node_text import address, label, path_at, referenced
 from h5loupe.state.outline import Outline
 from h5loupe.state.scheduler import Scheduler
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 """A name, and its value as spans of text, each of which may have an address to go to."""
 
 _PAGE = 100

@@ -47,7 +47,7 @@ def save(
             partial.unlink(missing_ok=True)
     except Error:
         raise
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise MissingFileError(f"Cannot save {path}: its folder does not exist.") from None
     except OSError as error:
         raise AccessError(f"Cannot save {path}: {error.strerror}.") from None

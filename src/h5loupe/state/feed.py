@@ -12,7 +12,7 @@ from h5loupe.reader.cancellation import checkpoint
 from h5loupe.state.frames import Frame, Gesture, Viewport
 from h5loupe.state.scheduler import Scheduler
 
-Send = Callable[[dict[str, Any], Sequence[bytes | memoryview]], None]
+type Send = Callable[[dict[str, Any], Sequence[bytes | memoryview]], None]
 
 _REST_SECONDS = 0.18
 """How long after a step the final frame is made."""

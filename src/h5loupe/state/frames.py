@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-Gesture = Mapping[str, Any]
+type Gesture = Mapping[str, Any]
 """JSON from a pane's script, with a "type"."""
 
 

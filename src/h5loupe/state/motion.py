@@ -28,7 +28,7 @@ class Guess(NamedTuple):
 
 
 class Motion:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._player = session.scheduler.lane("play", awaited=False)
         self.painted: ViewState | None = None

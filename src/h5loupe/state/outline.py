@@ -1,8 +1,5 @@
 """The groups and arrays that an explorer browses, whether they are in a file or in memory."""
 
-from __future__ import annotations
-
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from h5loupe.hdf5.records import NodeInfo
 from h5loupe.labelled.conventions.registry import child_order, hidden_names
+from h5loupe.locks import Lock
 from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 from h5loupe.render.text import natural_order
@@ -73,7 +71,7 @@ class StoreOutline(Outline):
     def __init__(self, store: Store) -> None:
         self.name = store.name
         self.store = store
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._listed: tuple[int, dict[str, Children]] = (-1, {})
 
     def describe(self, path: str) -> NodeInfo:

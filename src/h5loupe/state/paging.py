@@ -16,7 +16,7 @@ class Page:
     count: int
 
     @classmethod
-    def of(cls, showing: Showing, count: int) -> "Page":
+    def of(cls, showing: Showing, count: int) -> Page:
         """The page that was turned to, or the last if there are not so many."""
         count = max(count, 1)
         return cls(min(showing.setting(_SETTING, 0), count - 1), count)

@@ -1,7 +1,5 @@
 """A glance at one node, at a bounded cost: a thumbnail, a small histogram or the first values."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from h5loupe.errors import CancelledError
+from h5loupe.locks import Lock
 from h5loupe.reader.cancellation import cancelled_by, checkpoint
 
 
@@ -50,13 +51,13 @@ class Scheduler:
         self.on_error = on_error
         self.on_start: Callable[[], None] = lambda: None
         """Called as a job with a label starts."""
-        self.changed = threading.Condition()
+        self.changed = threading.Condition(Lock())
         self.closed = False
         self.waiters = 0
         """While a thread is in `wait`, the jobs that it waits for skip their delays."""
         self._lanes: list[Lane] = []
 
-    def lane(self, name: str, *, awaited: bool = True) -> "Lane":
+    def lane(self, name: str, *, awaited: bool = True) -> Lane:
         """A new lane. `wait` does not wait for one that is not `awaited`."""
         self._lanes.append(lane := Lane(self, name, awaited))
         return lane

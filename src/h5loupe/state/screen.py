@@ -22,7 +22,7 @@ class Problem:
     """Allowing this folder would solve it."""
 
     @classmethod
-    def of(cls, error: Exception, *, blocking: bool = False) -> "Problem":
+    def of(cls, error: Exception, *, blocking: bool = False) -> Problem:
         text = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
         folder = error.folder if isinstance(error, OutsideError) else ""
         return cls(shorten(printable(text, multiline=True), 2000), blocking, folder)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from h5loupe.errors import ArgumentError, CancelledError, Error, PathError
 from h5loupe.hdf5.handles import holds_library_lock
+from h5loupe.locks import Lock
 from h5loupe.reader.paths import join
 from h5loupe.reader.store import Store
 from h5loupe.state.code import code_for
@@ -31,7 +32,7 @@ _HEAD_START_SECONDS = 0.02
 _CATCH_UP_SECONDS = 0.25
 _REMEMBERED_PATHS = 100
 
-Intent = Callable[[], Change | Task | None]
+type Intent = Callable[[], Change | Task | None]
 
 
 class Session:
@@ -62,8 +63,8 @@ class Session:
         self._changes = self.scheduler.lane("changes")
         self._tasks = self.scheduler.lane("tasks")
         # A change holds the first lock throughout. The second is brief and keeps listeners serial.
-        self._changing = threading.RLock()
-        self._publishing = threading.RLock()
+        self._changing = Lock()
+        self._publishing = Lock()
         self._publisher: int | None = None
         self._withheld = False
         self._listeners: list[Callable[[Screen], None]] = []

@@ -54,7 +54,7 @@ class Stage:
     _latest_viewport: ClassVar[Viewport] = Viewport()
     """Of any explorer: the best guess at the next one's."""
 
-    def __init__(self, session: "Session", pane: str) -> None:
+    def __init__(self, session: Session, pane: str) -> None:
         self.feed = Feed(self, session.scheduler, "Reading")
         self._session = session
         self._pane = pane

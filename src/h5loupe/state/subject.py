@@ -1,12 +1,10 @@
 """The thing on screen, and the part of it that the state selects."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from h5loupe.reader.slice_text import Axes, Index, as_key
 from h5loupe.state.projection import projected, transposed
@@ -20,8 +18,6 @@ if TYPE_CHECKING:
     from h5loupe.reader.store import Store
     from h5loupe.state.outline import Outline
 
-Result = TypeVar("Result")
-
 
 class Memo:
     """The latest few results by key. Threads that race for one key may both compute it."""
@@ -30,7 +26,7 @@ class Memo:
         self._size = size
         self._results: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def __call__(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def __call__[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
         try:
             self._results.move_to_end(key)
             return self._results[key]

@@ -20,7 +20,7 @@ from h5loupe.state.subject import Memo, Subject
 from h5loupe.state.view_state import ViewState
 from h5loupe.state.xarray_outline import XarrayOutline
 
-Origin = Store | xr.DataArray | xr.Dataset | xr.DataTree
+type Origin = Store | xr.DataArray | xr.Dataset | xr.DataTree
 
 
 def origin_of(target: Any, allow: Sequence[Any], **options: Any) -> tuple[Origin, str]:
@@ -46,7 +46,7 @@ def _as_dataarray(target: Any) -> xr.DataArray:
         values = target if hasattr(target, "dask") else np.asanyarray(target)
         if values.dtype != object or isinstance(target, np.ndarray):
             return xr.DataArray(values)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise ArgumentError(
         f"Cannot explore this {type(target).__name__}. "

@@ -41,7 +41,7 @@ def restored(subjects: Subjects, state: ViewState) -> Showing:
     try:
         subject = subjects.of(state)
         view = _applying(subject, state.view or None)
-    except (SelectionError, ArgumentError):
+    except SelectionError, ArgumentError:
         return opened(subjects, ViewState(state.path))
     showing = Showing(subject, state, view.array(subject))
     has_place = state.view and len(state.axes) == len(showing.shape) and range(0) not in state.axes
@@ -51,7 +51,7 @@ def restored(subjects: Subjects, state: ViewState) -> Showing:
         axes = resolve_slice(state.selection, showing.shape)[0]
         showing = _with_axes(showing, axes, state.selection)
     except SelectionError:
-        showing = _with_axes(showing, tuple(map(_clipped, state.axes, showing.shape)))
+        showing = _with_axes(showing, tuple(map(_clipped, state.axes, showing.shape, strict=True)))
     return showing if view.accepts(showing) else _fitted(showing, view)
 
 

@@ -24,10 +24,10 @@ class Folding:
     opened: frozenset[str] = frozenset()
     shows_hidden: bool = False
 
-    def with_group(self, path: str, is_open: bool) -> "Folding":
+    def with_group(self, path: str, is_open: bool) -> Folding:
         return replace(self, opened=self.opened | {path} if is_open else self.opened - {path})
 
-    def revealing(self, path: str) -> "Folding":
+    def revealing(self, path: str) -> Folding:
         """With every group above `path` open."""
         steps, top = _steps(path), _steps(self.top)
         if steps[: len(top)] != top or not 0 < len(steps) - len(top) <= _DEEPEST:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from h5loupe.reader.slice_text import Axes
 
-Reduction = Literal["max", "mean", "sum"]
+type Reduction = Literal["max", "mean", "sum"]
 
 
 @dataclass(frozen=True)

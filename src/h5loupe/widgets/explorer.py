@@ -1,5 +1,6 @@
 """The widget that `h5loupe.explore` returns."""
 
+# Editors evaluate public signatures, which name types that are imported late.
 from __future__ import annotations
 
 import os

@@ -3,11 +3,9 @@
 import html
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import ipywidgets as widgets
-
-Made = TypeVar("Made", bound=widgets.DOMWidget)
 
 
 class Kit:
@@ -19,14 +17,16 @@ class Kit:
         self._open: set[widgets.Widget] = set()
         self._writing = threading.local()
 
-    def make(self, kind: type[Made], css: str = "", **traits: Any) -> Made:
+    def make[Made: widgets.DOMWidget](self, kind: type[Made], css: str = "", **traits: Any) -> Made:
         if style := getattr(kind, "style", None):
             if style.klass not in self._styles:
                 self._styles[style.klass] = style.klass()
             traits["style"] = self._styles[style.klass]
         return self.adopt(kind(layout=self.layout, _dom_classes=css.split(), **traits))
 
-    def labelled(self, kind: type[Made], label: str, css: str = "", **traits: Any) -> Made:
+    def labelled[Made: widgets.DOMWidget](
+        self, kind: type[Made], label: str, css: str = "", **traits: Any
+    ) -> Made:
         """A control with a label in front, which `bar.js` takes from the tooltip."""
         return self.make(kind, f"h5-labelled {css}", tooltip=label, **traits)
 
@@ -35,7 +35,7 @@ class Kit:
         button.on_click(lambda _: action())
         return button
 
-    def adopt(self, widget: Made) -> Made:
+    def adopt[Made: widgets.DOMWidget](self, widget: Made) -> Made:
         self._open.add(widget)
         return widget
 

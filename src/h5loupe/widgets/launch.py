@@ -1,5 +1,6 @@
 """`h5loupe.explore`."""
 
+# Editors evaluate public signatures, which name types that are imported late.
 from __future__ import annotations
 
 import os

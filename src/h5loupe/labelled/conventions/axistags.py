@@ -17,7 +17,7 @@ class Axistags(Convention):
         try:
             axes = json.loads(text(reading.attrs["axistags"]) or "")["axes"]
             keys = texts([axis["key"] for axis in axes])
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except ValueError, LookupError, TypeError, RecursionError:
             raise MalformedError("@axistags is not JSON with a key for each axis.") from None
         if len(keys) != len(reading.shape):
             raise MalformedError(f"@axistags names {len(keys)} of {len(reading.shape)} axes.")

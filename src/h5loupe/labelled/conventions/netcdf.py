@@ -192,7 +192,7 @@ def _resized(reading: Reading, shape: tuple[int, ...]) -> Reading:
         fill = str(fill)
     try:
         np.array(fill, reading.dtype)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise MalformedError(f"the _FillValue of {reading.path} does not fit its type.") from None
     read = _Padded(reading.read, reading.shape, fill, reading.dtype)
     return replace(reading, shape=shape, read=read)

@@ -18,7 +18,7 @@ from h5loupe.labelled.conventions.base import (
 from h5loupe.labelled.reading import Coordinate, Key, Read, Reading, positions
 from h5loupe.reader.paths import join, parent
 
-Axes = tuple[int, ...]
+type Axes = tuple[int, ...]
 
 _SEARCHED_GROUPS = 24
 _CONTAINERS = ("NXentry", "NXsubentry", "NXprocess")

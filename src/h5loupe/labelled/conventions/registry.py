@@ -1,7 +1,7 @@
 """The list of conventions, and the questions that are put to all of them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from h5loupe.errors import Error
 from h5loupe.labelled.catalogue import FATAL, Catalogue
@@ -15,8 +15,6 @@ from h5loupe.labelled.conventions.nexus import Nexus
 from h5loupe.labelled.conventions.scales import DimensionScales
 from h5loupe.labelled.reading import Reading
 from h5loupe.reader.store import Store
-
-Answer = TypeVar("Answer")
 
 CONVENTIONS: list[Convention] = [
     Netcdf(),
@@ -68,7 +66,7 @@ def hidden_names(group: str) -> frozenset[str]:
     return frozenset(name for convention in CONVENTIONS for name in convention.hidden_names(group))
 
 
-def _first_answer(ask: Callable[[Convention], Answer | None]) -> Answer | None:
+def _first_answer[Answer](ask: Callable[[Convention], Answer | None]) -> Answer | None:
     for convention in CONVENTIONS:
         try:
             if answer := ask(convention):

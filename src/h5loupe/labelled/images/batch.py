@@ -25,7 +25,7 @@ class Batch:
     layout: Layout
     labels: Labels | None = None
     """One for each sample, or for each index of the first sample axis."""
-    masks: "Batch | None" = None
+    masks: Batch | None = None
     names: Sequence[str] | None = None
     """Of the children of a group."""
     is_kernel: bool = False

@@ -224,5 +224,5 @@ def _listed(value: Any) -> tuple[str, ...]:
         return found
     try:
         return texts(json.loads(found[0]))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return tuple(name.strip() for name in found[0].split(","))

@@ -24,7 +24,7 @@ from h5loupe.labelled.images.optional import if_readable
 from h5loupe.labelled.images.samples import image_format, single_layout
 from h5loupe.labelled.reading import is_unnamed
 
-Labelled = Callable[[int], bool]
+type Labelled = Callable[[int], bool]
 
 LARGEST_TILE = 256
 """Unlabelled grey frames that are larger than this are a stack."""

@@ -27,7 +27,7 @@ class Undecodable:
     reason: str
 
 
-Sample = NDArray[Any] | Undecodable
+type Sample = NDArray[Any] | Undecodable
 """An array is (H, W, C)."""
 
 

@@ -1,7 +1,5 @@
 """What the axes and the elements of a plot are called: titles, coordinates and hover text."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The grid view: a page of samples, or one of them large."""
 
-from __future__ import annotations
-
 import math
 import secrets
 from collections.abc import Sequence

@@ -25,7 +25,7 @@ OPACITY = "grid:opacity"
 # A sample is read whole. The image view reads only what its window needs.
 _LARGEST_SAMPLE = 2**27
 
-Flaws = dict[int, tuple[str, ...]]
+type Flaws = dict[int, tuple[str, ...]]
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class Album:
     memo: Memo = field(default_factory=lambda: Memo(16))
 
     @staticmethod
-    def of(subject: Subject) -> "Album":
+    def of(subject: Subject) -> Album:
         return subject.memo("grid", lambda: Album(subject))
 
     @cached_property

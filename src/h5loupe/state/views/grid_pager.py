@@ -26,7 +26,7 @@ MOST_TILES = 400
 _MOST_SHUFFLED = 2**20
 _PAGE_BYTES = 2**28
 
-Order = range | NDArray[np.intp]
+type Order = range | NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Pager:
                 axes.append(index if is_crop else whole)
         return tuple(axes)
 
-    def under(self, settings: Mapping[str, Any]) -> "Pager":
+    def under(self, settings: Mapping[str, Any]) -> Pager:
         """The same subject with other settings and nothing selected away."""
         whole = tuple(map(range, self.showing.shape))
         state = self.showing.state

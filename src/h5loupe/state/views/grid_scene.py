@@ -59,7 +59,7 @@ class Arrangement:
     """From one column to the next."""
 
     @staticmethod
-    def of(count: int, size: Size, width: int, height: int, lines: int) -> "Arrangement":
+    def of(count: int, size: Size, width: int, height: int, lines: int) -> Arrangement:
         """The number of columns that makes `count` tiles of this shape largest."""
         across, down = width - 2 * _MARGIN + _GAP, height - _FOOTER - _MARGIN + _GAP
 

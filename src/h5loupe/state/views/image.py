@@ -1,7 +1,5 @@
 """The image view: one plane, or one colour picture, on real axes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Which colours the values of an image get: the guesses, the limits and their controls."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The image view as a matplotlib figure."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

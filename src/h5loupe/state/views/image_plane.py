@@ -1,7 +1,5 @@
 """The plane that the image view shows, and its values reduced to the pixels of a screen."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +18,7 @@ from h5loupe.state.subject import Showing
 from h5loupe.state.views.coordinates import image_axis
 from h5loupe.state.views.part import Part
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 COLOUR_DEPTHS = (3, 4)
 _SAMPLE_SIZE = 2**15

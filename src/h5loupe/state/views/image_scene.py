@@ -1,7 +1,5 @@
 """The image view's frame: its layout, its bitmap and its status line."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The line view: one or several curves, of any length."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

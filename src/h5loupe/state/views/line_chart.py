@@ -1,7 +1,5 @@
 """From a series to the curves that are drawn: every point, an envelope, or a scatter."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Iterable
@@ -18,7 +16,7 @@ from h5loupe.state.views.line_series import Series
 from h5loupe.state.views.line_survey import Survey, Values, blocks_of, survey_in_view, survey_of
 from h5loupe.state.views.typed_limits import Limits
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 _MOST_POINTS = 36_000
 """Of all the curves and bands together: with their outlines, they stay under a megabyte."""

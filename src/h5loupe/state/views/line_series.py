@@ -1,7 +1,5 @@
 """The columns of numbers that a line plot draws, and what they are drawn against."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -35,7 +33,7 @@ from h5loupe.state.views.part import Part
 if TYPE_CHECKING:
     import xarray as xr
 
-Source = tuple[str, str]
+type Source = tuple[str, str]
 """Where x comes from: "index", "coordinate", "field" or "dataset", and a name or a path."""
 
 INDEX: Source = ("index", "")

@@ -1,7 +1,5 @@
 """A series of any length as a bounded number of buckets, each with its minimum and maximum."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +12,7 @@ from h5loupe.reader.threads import map_in_threads
 from h5loupe.render.reduce import Edges, Reduction, even_edges
 from h5loupe.state.views.line_series import INDEX, Series
 
-Values = NDArray[np.float64]
+type Values = NDArray[np.float64]
 
 _MOST_BUCKETS = 2**17
 _SAMPLE_POINTS = 4096

@@ -1,13 +1,11 @@
 """The selected values as a plot reads them: in blocks, and at a cost that is known beforehand."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,16 +55,13 @@ class Scanned(Protocol):
     def sampled(self) -> bool: ...
 
 
-Result = TypeVar("Result", bound=Scanned)
-
-
 @dataclass(frozen=True, eq=False)
 class Part:
     """`showing.data`, with its dimensions in the order of `axes`. Indexing reads real numbers."""
 
     showing: Showing
     axes: tuple[int, ...]
-    cut: xr.Variable | None = None
+    cut: xr.Variable[Any, Any] | None = None
     """The values, if they are cut from another part: a projection is then not made again."""
 
     @property
@@ -175,7 +170,7 @@ class Part:
                 return key
             counts = [max(min(count, 2), count * 3 // 4) for count in counts]
 
-    def remembered(
+    def remembered[Result: Scanned](
         self, name: tuple[Hashable, ...], draft: bool, compute: Callable[[], Result]
     ) -> Result:
         """`compute()`, unless as good a result is at hand.
@@ -202,7 +197,7 @@ class Part:
         return controls
 
     @cached_property
-    def _variable(self) -> xr.Variable:
+    def _variable(self) -> xr.Variable[Any, Any]:
         if self.cut is not None:
             return self.cut
         showing = self.showing

@@ -1,7 +1,5 @@
 """The written chunks of a dataset that is mostly fill, as keys into a selection of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,7 +47,9 @@ def written_part(
             offsets = offsets[offsets[:, axis] == index - index % chunks[axis]]
     lengths = [chunks[axis] for axis in kept]
     corners = set(map(tuple, offsets[:, list(kept)].tolist()))
-    keys = [tuple(map(_overlap, ranges, corner, lengths)) for corner in sorted(corners)]
+    keys = [
+        tuple(map(_overlap, ranges, corner, lengths, strict=True)) for corner in sorted(corners)
+    ]
     rest = next((key for corner, key in _chunks(ranges, lengths) if corner not in corners), None)
     selected = [key for key in keys if all(part.start < part.stop for part in key)]
     return Written(selected, rest) if rest else None

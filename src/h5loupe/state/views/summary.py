@@ -1,7 +1,5 @@
 """What a group holds, a page at a time: its members as cards, or a model's tensors as a list."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import dataclass, field

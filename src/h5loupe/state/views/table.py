@@ -1,7 +1,5 @@
 """Any array as a table. A frame holds the cells around those on screen, and no others."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """One string or blob at a time: as it is, as laid-out JSON or as hex. Also what has no values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ import math
 
 from h5loupe.errors import ArgumentError
 
-Limits = tuple[float | None, float | None]
+type Limits = tuple[float | None, float | None]
 """None leaves that end to the data."""
 
 
