@@ -1,26 +1,30 @@
 """The lock to use wherever Ctrl-C can arrive."""
 
-import _thread
+import threading
+from operator import attrgetter, call
+from typing import Any
 
 
-class Lock(_thread.RLock):  # type: ignore[misc]
-    """A re-entrant lock that an interrupt never leaves held, when it is taken by `with`.
+class Lock:
+    """For `with`: a re-entrant lock, new or `built_in`, that no interrupt leaves held.
 
     Python 3.14 looks for signals after a built-in `__enter__`, before it has arranged to call
-    `__exit__`. It does not look after one written in Python, but it does on the way into one. So
-    only `__enter__` is replaced.
+    `__exit__`. With a method written in Python it looks on the way in, and not on the way out.
+    So `__enter__` is written in Python, and `__exit__` stays the built-in one.
     """
 
-    def __enter__(self) -> bool:  # type: ignore[override]
+    def __init__(self, built_in: Any = None) -> None:
+        self.built_in: Any = built_in or threading.RLock()
+        self._acquire = (self.built_in.acquire,)
+
+    def __enter__(self) -> None:
         taken: list[bool] = []
         try:
             # In one C call, so that no interrupt comes between taking it and noting it.
-            taken.extend(map(_acquire, (self,)))
+            taken.extend(map(call, self._acquire))
         except BaseException:
             if taken:
-                self.release()
+                self.built_in.release()
             raise
-        return True
 
-
-_acquire = _thread.RLock.acquire
+    __exit__: Any = property(attrgetter("built_in.__exit__"))

@@ -185,7 +185,7 @@ text, is_held = f["text"], threading.Event()
 def hold_until_awaited():
     with client.usual._lock:
         is_held.set()
-        while not client.usual._turnstile.locked():
+        while not client.usual._turnstile.built_in.locked():
             pass
         # Sent to this thread, it does not wake the main one, which sees it once it has the lock.
         signal.raise_signal(signal.SIGINT)

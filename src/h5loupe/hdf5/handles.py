@@ -6,6 +6,8 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
+from h5loupe.locks import Lock
+
 _KEEP_A_FILE_OPEN = 0b111
 """libhdf5's flags for files, datasets and groups: the last two can outlive their File object."""
 
@@ -61,14 +63,14 @@ def file_handle(identity: object) -> Any | None:
     return next((file for file in _open_files() if identity_of(file) == identity), None)
 
 
-def library_lock() -> Any:
+def library_lock() -> Lock:
     """h5py's own lock: while we hold it, no other thread can open or close a file."""
-    return sys.modules["h5py"]._objects.phil
+    return Lock(sys.modules["h5py"]._objects.phil)
 
 
 def holds_library_lock() -> bool:
     """True in a callback of h5py's, as of `visititems`. No other thread can read until it ends."""
-    return hasattr(sys.modules.get("h5py"), "File") and library_lock()._is_owned()
+    return hasattr(sys.modules.get("h5py"), "File") and library_lock().built_in._is_owned()
 
 
 def _open_objects() -> list[Any]:

@@ -51,7 +51,8 @@ class Scheduler:
         self.on_error = on_error
         self.on_start: Callable[[], None] = lambda: None
         """Called as a job with a label starts."""
-        self.changed = threading.Condition(Lock())
+        self.lock = Lock()
+        self.changed = threading.Condition(self.lock.built_in)
         self.closed = False
         self.waiters = 0
         """While a thread is in `wait`, the jobs that it waits for skip their delays."""
@@ -74,7 +75,7 @@ class Scheduler:
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the lanes are idle. False if that took longer than `timeout` seconds."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        with self.changed:
+        with self.lock:
             self.waiters += 1
             self.changed.notify_all()
             try:
@@ -127,7 +128,7 @@ class Lane:
         A job that `yields` gives way to that waiting job instead.
         """
         job = Job(run, label, time.monotonic() + delay, patience)
-        with self._scheduler.changed:
+        with self._scheduler.lock:
             if self._scheduler.closed or (yields and key in self._waiting):
                 return
             self._waiting.pop(key, None)
@@ -146,14 +147,14 @@ class Lane:
 
     def hasten(self, key: Hashable) -> None:
         """End the delay of a waiting job."""
-        with self._scheduler.changed:
+        with self._scheduler.lock:
             if job := self._waiting.get(key):
                 job.due = min(job.due, time.monotonic())
                 self._scheduler.changed.notify_all()
 
     def cancel(self) -> None:
         """Drop the waiting jobs, and stop the running one at its next checkpoint."""
-        with self._scheduler.changed:
+        with self._scheduler.lock:
             self._waiting.clear()
             if self.running:
                 self.running.cancelled.set()
@@ -179,7 +180,7 @@ class Lane:
                     self._scheduler.on_error(error)
 
     def _next(self) -> Job | None:
-        with self._scheduler.changed:
+        with self._scheduler.lock:
             self.running = None
             while self._waiting:
                 key, job = min(self._waiting.items(), key=lambda item: item[1].due)
