@@ -11,6 +11,7 @@ from xarray.conventions import decode_cf_variables
 from h5loupe.errors import CancelledError
 from h5loupe.labelled.attributes import number, numbers, text
 from h5loupe.labelled.lazy import lazy_variable
+from h5loupe.labelled.times import with_gaps_kept
 
 FILLS = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset")
@@ -56,7 +57,8 @@ def decode_cf(
     for name, variable in spared.items():
         if "coordinates" in decoded[name].encoding:
             variable.encoding |= _withhold(variable, ("coordinates",))
-    return {**decoded, **spared}, dict(left), coords
+    kept = {name: with_gaps_kept(name, variables[name], v, options) for name, v in decoded.items()}
+    return {**kept, **spared}, dict(left), coords
 
 
 def _has_coding(variable: xr.Variable[Any, Any]) -> bool:
