@@ -79,9 +79,8 @@ def races(folder: Path) -> Iterator[Race]:
             contenders = {
                 name: partial(_fresh, lab, play, name, folder / file) for name in ("ours", *peers)
             }
-            return Race(
-                job, contenders.pop("ours"), contenders, check=_same_place, rounds=5, **more
-            )
+            options = {"check": _same_place, "rounds": 5, **more}
+            return Race(job, contenders.pop("ours"), contenders, **options)
 
         for size, file in (("1024²", "stack.h5"), ("4096²", "frames.h5")):
             yield race(
@@ -95,6 +94,7 @@ def races(folder: Path) -> Iterator[Race]:
                 f"Run the cell to first picture, {size}",
                 *(_first_picture, file, "H5Web"),
                 target="2× H5Web, less the wait for the click that it needs",
+                rounds=15,
             )
         yield Race(
             "Run the cell to first picture, 1024², new kernel",
