@@ -57,7 +57,13 @@ def test_nanoseconds_stay_exact_beside_a_fill_value(write, times):
     np.testing.assert_array_equal(times().values, expected)
 
 
-def test_a_number_that_is_no_time_is_named(write, path):
+def test_a_number_that_is_no_time_is_named(write, times):
+    write([0, 1e30, 3])
+    with pytest.raises(h5loupe.errors.ConversionError, match=r"/t holds .* decode=False"):
+        times().load()
+
+
+def test_the_explorer_names_a_number_that_is_no_time(write, path):
     write([0, 1e30, 3])
     with pytest.raises(h5loupe.errors.ConversionError, match=r"/t holds .* decode=False"):
         h5loupe.open(path)["t"].to_xarray().load()

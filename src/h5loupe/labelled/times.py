@@ -26,7 +26,9 @@ def with_gaps_kept(
     """`decoded` itself, unless xarray has made times of `stored`."""
     if stored.dtype.kind not in "iuf" or decoded.dtype.kind not in "MmO":
         return decoded
-    read = partial(_read_times, name, stored, decoded.dtype, {**options, "decode_coords": False})
+    path = stored.encoding["h5loupe_source"].path  # Now, because pickling drops the source.
+    alone = {**options, "decode_coords": False}
+    read = partial(_read_times, name, path, stored, decoded.dtype, alone)
     times = lazy_variable(decoded.dims, decoded.shape, decoded.dtype, read)
     times.attrs, times.encoding = decoded.attrs, decoded.encoding
     return times
@@ -34,6 +36,7 @@ def with_gaps_kept(
 
 def _read_times(
     name: Hashable,
+    path: str,
     stored: xr.Variable[Any, Any],
     dtype: np.dtype[Any],
     options: dict[str, Any],
@@ -51,8 +54,8 @@ def _read_times(
         known = decode(numbers[is_known]) if is_known.any() else np.empty(0, dtype)
     except (OverflowError, ValueError) as cause:
         raise ConversionError(
-            f"{stored.encoding['h5loupe_source'].path} holds a number that is out of range as a "
-            f"time in {stored.attrs.get('units')!r}. To get the numbers, pass decode=False."
+            f"{path} holds a number that is out of range as a time in "
+            f"{stored.attrs.get('units')!r}. To get the numbers, pass decode=False."
         ) from cause
     times = np.full(numbers.shape, np.nan if known.dtype == object else "NaT", known.dtype)
     times[is_known] = known
