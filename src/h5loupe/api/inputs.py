@@ -18,7 +18,7 @@ from h5loupe.labelled.images.groups import Members, find_members
 from h5loupe.labelled.images.guess import GroupSource, ImageSource, source_of
 from h5loupe.labelled.images.labels import Labels, names_by_value, per_sample
 from h5loupe.labelled.images.layout import ADVICE, ENCODED, Layout, mask_layout, parse_layout
-from h5loupe.labelled.images.recognition import stated_size
+from h5loupe.labelled.images.recognition import stated_size, stored_at
 from h5loupe.render.text import natural_order, printable
 
 
@@ -54,7 +54,7 @@ def array_of(value: Any) -> Any:
 
 def describe(array: Any) -> str:
     """For a message: where the array is from, its shape and its type."""
-    origin = getattr(array, "encoding", {}).get("h5loupe_source")
+    origin = stored_at(array)
     what = printable(origin[1]) if origin else "The array"
     return f"{what} (shape {array.shape}, type {array.dtype})"
 

@@ -1,8 +1,5 @@
 """A few rows of text as a static table: for a terminal, a saved notebook or a figure."""
 
-# Editors evaluate public signatures, which name types that are imported late.
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape

@@ -12,7 +12,7 @@ from h5loupe.labelled.images.companions import Companions
 from h5loupe.labelled.images.groups import Members
 from h5loupe.labelled.images.labels import Labels
 from h5loupe.labelled.images.layout import Layout, axis_layouts, flat_layouts
-from h5loupe.labelled.images.recognition import Guess, guess_layout, origin_of, stated_size
+from h5loupe.labelled.images.recognition import Guess, guess_layout, stated_size, stored_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ class GroupSource(ImageSource):
 
 def source_of(array: Any) -> ImageSource:
     """With the labels and masks beside the array's dataset, if it still lines up with them."""
-    origin = origin_of(array)
+    origin = stored_at(array)
     if origin is None:
         return ImageSource(array)
     from h5loupe.labelled.lazy import is_untouched

@@ -110,7 +110,7 @@ def stated_moments(attrs: Mapping[Any, Any]) -> tuple[tuple[float, ...], tuple[f
 
 def stated_bgr(array: Any) -> str | None:
     """Where the array, or else its group or its file, says that channels are blue, green, red."""
-    origin = origin_of(array)
+    origin = stored_at(array)
     around = Companions(*origin).attributes_around() if origin else []
     outer = [
         pair for attrs in around for pair in attrs.items() if words.words(pair[0]) & _OF_COLOUR
@@ -250,13 +250,13 @@ def _is_kernel(array: Any, layout: Layout) -> bool:
     return height == width <= 16 and (is_like_keras or _is_named_kernel(array))
 
 
-def origin_of(array: Any) -> Any:
+def stored_at(array: Any) -> Any:
     """The store and the path, for an array from a file."""
     return getattr(array, "encoding", {}).get("h5loupe_source")
 
 
 def _is_named_kernel(array: Any) -> bool:
-    source = origin_of(array)
+    source = stored_at(array)
     name = source[1] if source else str(getattr(array, "name", ""))
     return bool(words.words(name) & words.KERNEL) or "out_channel" in getattr(array, "dims", ())
 
@@ -269,7 +269,7 @@ def _are_separate_planes(array: Any) -> bool:
 
 
 def _holds_classes(array: Any) -> bool:
-    if array.dtype.kind in "iu" and (origin := origin_of(array)):
+    if array.dtype.kind in "iu" and (origin := stored_at(array)):
         store, path = origin
         info = store.describe(path)
         is_enum = info.type is not None and info.type.kind == "enum"
