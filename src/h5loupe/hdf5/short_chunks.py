@@ -10,6 +10,7 @@ import numpy as np
 from h5py import h5f, h5i, h5z
 
 from h5loupe.dtypes.datatype import DataType
+from h5loupe.dtypes.shuffle import unshuffle
 from h5loupe.errors import ReadError
 from h5loupe.hdf5 import capi
 from h5loupe.hdf5.failures import damage
@@ -152,12 +153,9 @@ def _packed_bits(options: Iterator[int]) -> tuple[int, int]:
 
 
 def _unshuffled(data: bytes, shuffle: Filter) -> bytes:
-    width = max((*shuffle.options[:1], 1))
-    whole = len(data) // width * width
-    return (
-        np.frombuffer(data[:whole], np.uint8).reshape(width, whole // width).T.tobytes()
-        + data[whole:]
-    )
+    out = np.empty(len(data), np.uint8)
+    unshuffle(np.frombuffer(data, np.uint8), max((*shuffle.options[:1], 1)), out)
+    return out.tobytes()
 
 
 def _keeps_size(each: Filter) -> bool:

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 import imagecodecs
 import numpy as np
 
+from h5loupe.dtypes.shuffle import blosc_routine, unshuffle
 from h5loupe.hdf5.records import Filter
 from h5loupe.reader.buffers import Scratch
-from h5loupe.reader.threads import map_in_threads
 
 type Options = tuple[int, ...]
 type Decoder = Callable[[np.ndarray, Options, np.ndarray], np.ndarray]
@@ -25,11 +25,8 @@ _SHUFFLE = 2
 _BITSHUFFLE = 32008
 _WITH_LZ4 = 2
 _WIDEST_IN_BLOSC = 255
-_SLAB_BYTES = 2**19
 _BLOCK_LENGTH = struct.Struct(">I")
 _BLOSC_START = struct.Struct("<4B3i")
-_BLOSC_HEADER = struct.Struct("<4B5i")
-"""With the place and the length of a single block."""
 
 
 def is_supported(filters: Sequence[Filter]) -> bool:
@@ -77,30 +74,10 @@ def _verify_fletcher32(data: np.ndarray, options: Options, out: np.ndarray) -> n
 
 
 def _unshuffle(data: np.ndarray, options: Options, out: np.ndarray) -> np.ndarray:
-    """Blosc unshuffles five times as fast as NumPy, but only inside a frame. So build one."""
     width = options[0] if options else 0
     if width < 2 or len(data) != len(out):
         return data
-    count = len(data) // width
-    planes = data[: count * width].reshape(width, count)
-    out[count * width :] = data[count * width :]
-    if width > _WIDEST_IN_BLOSC or len(data) < 2048:
-        out[: count * width].reshape(count, width)[...] = planes.T
-        return out
-    step, header = _SLAB_BYTES // width, _BLOSC_HEADER.size
-
-    def unshuffle_slab(start: int) -> None:
-        slab = planes[:, start : start + step]
-        size = slab.size
-        with Scratch(header + size) as frame:
-            # Format 2; byte shuffle, not split; one block, whose size says it is not compressed.
-            frame.data[:header] = _BLOSC_HEADER.pack(
-                2, 1, 0x11, width, size, size, len(frame), 20, size
-            )
-            frame[header:].reshape(slab.shape)[...] = slab
-            imagecodecs.blosc_decode(frame, out=out[start * width :][:size], numthreads=1)
-
-    map_in_threads(unshuffle_slab, range(0, count, step))
+    unshuffle(data, width, out)
     return out
 
 
@@ -177,6 +154,7 @@ def _load_libraries() -> None:
     for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "zstd"):
         getattr(imagecodecs, f"{name}_decode")
     _ = imagecodecs.h5checksum_fletcher32
+    blosc_routine()
 
 
 if hasattr(os, "register_at_fork"):
