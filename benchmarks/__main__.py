@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+import h5loupe
 from benchmarks import workloads
 from benchmarks.race import Race, Timed, touch_memory
 from h5loupe.reader import cache
@@ -37,6 +38,7 @@ PATIENCE_SECONDS = 6
 def prepare(race: Race) -> None:
     cache.decoded_chunks.drop()
     if not race.keeps_metadata:
+        h5loupe.open(h5loupe.demo_file()).close()  # The worker remembers its last file.
         cache.metadata.drop()
     gc.collect()
     touch_memory()

@@ -29,7 +29,9 @@ def test_a_sample_of_damaged_copies_gives_only_our_errors(monkeypatch):
     assert done.stdout.startswith("21 values")
 
 
-def test_an_attribute_that_hangs_libhdf5_fails_alone(tmp_path, monkeypatch):
+@pytest.fixture
+def hanging(tmp_path, monkeypatch):
+    """A file whose attribute "text" hangs libhdf5."""
     path = tmp_path / "file.h5"
     with h5py.File(path, "w", libver="earliest") as f:
         f.attrs.update(number=4, text="a string")
@@ -40,7 +42,18 @@ def test_an_attribute_that_hangs_libhdf5_fails_alone(tmp_path, monkeypatch):
     data[start : start + 64] = bytes(64)
     path.write_bytes(data)
     monkeypatch.setattr(h5loupe.limits, "hang_seconds", 3.0)
-    file = h5loupe.open(path)
+    return h5loupe.open(path)
+
+
+def test_a_hang_among_many_calls_is_blamed_on_the_right_one(hanging):
+    calls = [("/", name) for name in ("number", "number", "text", "number")]
+    found = hanging.store.consistently(lambda visit: visit.ask_many("attribute", calls))
+    assert "@text cannot be read: libhdf5 hung on it and was cut off after 3 s" in str(found.pop(2))
+    assert found == [4, 4, 4]
+
+
+def test_an_attribute_that_hangs_libhdf5_fails_alone(hanging):
+    file = hanging
     with pytest.raises(h5loupe.Error, match="@text"):
         file.attrs["text"]
     assert file.attrs.readable == {"number": 4}

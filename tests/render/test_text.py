@@ -116,3 +116,13 @@ def test_a_hex_dump_holds_every_byte_at_its_offset():
     assert [int(line[:8], 16) for line in lines] == list(range(4096, 4096 + 250, 16))
     assert b"".join(bytes.fromhex(line[10:58]) for line in lines) == data
     assert lines[4].endswith("@ABCDEFGHIJKLMNO")
+
+
+@given(st.lists(st.text("aB_019", max_size=4) | st.from_regex(r"s[0-9]{3}x[0-9]", fullmatch=True)))
+def test_natural_order_compares_digits_as_numbers(names):
+    def key(name):
+        parts = re.split("([0-9]+)", name.casefold())
+        return "".join(f"{int(p):030}" if n % 2 else p for n, p in enumerate(parts))
+
+    for chosen in (names, [name for name in names if len(name) == 6]):
+        assert list(map(key, natural_order(chosen))) == sorted(map(key, chosen))

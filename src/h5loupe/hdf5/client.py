@@ -33,7 +33,7 @@ _ENVIRONMENT = {
 
 
 class WorkerLostError(Exception):
-    """The worker gave no answer to the call that it was working on."""
+    """The worker fell silent. It may have finished some calls that it had not yet reported."""
 
     def __init__(self, how: str) -> None:
         self.how = how
@@ -165,7 +165,7 @@ class Post:
     def ask(
         self, request: Any, deliver: Callable[[Any, int], None], fetch: Callable[[int, int], bytes]
     ) -> None:
-        """Pass each answer, and its size, to `deliver`. Later calls may be left unanswered."""
+        """Pass each answer and its rough size to `deliver`. Later calls may be left unanswered."""
         # Queueing at a second lock stops a long read from taking every turn. Only `with` may take
         # them: an interrupt just after `acquire()` would leave a lock held for good.
         with self._turnstile, self._lock:
@@ -219,7 +219,8 @@ def _converse(
         if isinstance(message, Fetch):
             reply = fetch(*message)
         elif message != PROGRESS:
-            deliver(message, size)
+            for answer in message:
+                deliver(answer, size // len(message))
 
 
 usual = Post()

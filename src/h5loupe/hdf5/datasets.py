@@ -31,7 +31,6 @@ from h5loupe.hdf5.records import (
 )
 from h5loupe.hdf5.session import Found, Session
 from h5loupe.hdf5.short_chunks import corners_of, refuse_short_chunks
-from h5loupe.hdf5.types import describe_type_of
 from h5loupe.hdf5.values import read_dataset, read_fill
 from h5loupe.hdf5.virtual import mappings_of, max_shape_of, shape_of
 
@@ -71,7 +70,7 @@ _ELEMENTS_WORTH_A_HYPERSLAB = 64
 
 def storage(session: Session, where: Where) -> Storage:
     found = _find_dataset(session, where)
-    return _storage(session, found, found.id.get_create_plist())
+    return _storage(session, found, found.creation)
 
 
 def stored_bytes(session: Session, where: Where) -> int:
@@ -80,9 +79,9 @@ def stored_bytes(session: Session, where: Where) -> int:
 
 def placement(session: Session, where: Where, with_index: bool) -> Placement:
     found = _find_dataset(session, where)
-    creation = found.id.get_create_plist()
+    creation = found.creation
     shape, kept = shape_of(session, found), _storage(session, found, creation)
-    stored = describe_type_of(found.id, session.target.encoding)
+    stored = found.type
     place: dict[str, Any] = {"heap_base": _heap_base(found, stored)}
     size = stored.size if place["heap_base"] is None else _POINTER_BYTES
     if shape is None:
@@ -103,7 +102,7 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
 
 def chunk_index(session: Session, where: Where, limit: int = _LARGEST_INDEX) -> ChunkIndex | None:
     found = _find_dataset(session, where)
-    return _chunk_index(found, found.id.get_create_plist(), found.id.shape, limit)
+    return _chunk_index(found, found.creation, found.id.shape, limit)
 
 
 def fill(session: Session, where: Where) -> np.ndarray:
@@ -112,11 +111,11 @@ def fill(session: Session, where: Where) -> np.ndarray:
 
 def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
     found = _find_dataset(session, where)
-    creation = found.id.get_create_plist()
+    creation = found.creation
     filters = _filters(session, creation)
     chunks = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else None
     if chunks:
-        stored = describe_type_of(found.id, session.target.encoding)
+        stored = found.type
         refuse_short_chunks(found.id, stored, chunks, filters, box)
     try:
         return _read_box(session, found, box)

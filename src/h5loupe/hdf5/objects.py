@@ -5,8 +5,8 @@ from typing import Any
 from h5py import h5, h5a, h5d, h5g, h5p
 
 from h5loupe.dtypes.datatype import DataType
+from h5loupe.dtypes.decode import decode_texts
 from h5loupe.errors import Error, ReadError
-from h5loupe.hdf5.failures import explain
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import NodeInfo, Reach, Survey
 from h5loupe.hdf5.session import Found, Session
@@ -15,6 +15,7 @@ from h5loupe.hdf5.values import read_attribute
 from h5loupe.hdf5.virtual import shape_of
 
 _NODES_PER_SURVEY = 4000
+_NAMES_PER_SIGN = 16
 
 
 def describe(session: Session, path: str) -> NodeInfo:
@@ -27,42 +28,40 @@ def describe(session: Session, path: str) -> NodeInfo:
             children = found.id.get_num_objs()
             return NodeInfo(path, "group", None, None, children, attributes, identity, link)
         if isinstance(found.id, h5d.DatasetID):
-            stored = describe_type_of(found.id, session.target.encoding)
-            shape = shape_of(session, found)
+            stored, shape = found.type, shape_of(session, found)
             return NodeInfo(path, "dataset", shape, stored, 0, attributes, identity, link)
         stored = describe_type(found.id.id, session.target.encoding)
         return NodeInfo(path, "datatype", None, stored, 0, attributes, identity, link)
     except Exception as cause:
-        return NodeInfo(path, "broken", link=link, error=explain(session.target.name(path), cause))
+        error = session.explain(session.target.name(path), cause)
+        return NodeInfo(path, "broken", link=link, error=error)
 
 
 def names(session: Session, path: str, limit: int | None = None) -> tuple[str, ...]:
     group = session.find(path).id
     if not isinstance(group, h5g.GroupID):
         raise ReadError("it is not a group, so it has no children.")
-    listed: dict[bytes, None] = {}
+    listed: dict[bytes, int] = {}
 
-    def collect(name: bytes) -> bool | None:
+    def collect(name: bytes, link: Any) -> bool | None:
         if name in listed:
             raise ValueError(f"the name {name!r} is listed twice")
-        listed[name] = None
-        note_progress()
+        listed[name] = link.corder if link.corder_valid else 0
+        if not len(listed) % _NAMES_PER_SIGN:
+            note_progress()
         return len(listed) == limit or None
 
     # Any order but the native one makes libhdf5 sort the whole group before the first name.
-    tracked = group.get_create_plist().get_link_creation_order() & h5p.CRT_ORDER_TRACKED
-    by_creation = tracked and limit is None
-    index = h5.INDEX_CRT_ORDER if by_creation else h5.INDEX_NAME
-    group.links.iterate(
-        collect, idx_type=index, order=h5.ITER_INC if by_creation else h5.ITER_NATIVE
-    )
-    return tuple(map(session.decode, listed if by_creation else sorted(listed)))
+    group.links.iterate(collect, info=True, order=h5.ITER_NATIVE)
+    is_tracked = limit is None and any(listed.values())
+    ordered = sorted(listed, key=listed.__getitem__ if is_tracked else None)
+    return tuple(decode_texts(ordered, session.target.encoding))
 
 
 def survey(session: Session, paths: tuple[str, ...], reach: Reach) -> Survey:
     """Describe `paths` and their descendants, depth first, until the reply is full."""
     result: Survey = {}
-    session.visits_once = True
+    session.files.visits_once = True
     waiting, entered = list(reversed(paths)), set()
     while waiting and len(result) < _NODES_PER_SURVEY:
         note_progress()
@@ -108,8 +107,8 @@ def _attribute_names(found: Found) -> list[bytes]:
         listed.append(name)
         note_progress()
 
-    if h5a.get_num_attrs(found.id):
-        tracked = found.id.get_create_plist().get_attr_creation_order() & h5p.CRT_ORDER_TRACKED
+    if count := h5a.get_num_attrs(found.id):
+        tracked = count > 1 and found.creation.get_attr_creation_order() & h5p.CRT_ORDER_TRACKED
         h5a.iterate(found.id, collect, index_type=h5.INDEX_CRT_ORDER if tracked else h5.INDEX_NAME)
     return listed
 
@@ -119,4 +118,4 @@ def _attribute(session: Session, found: Found, path: str, name: bytes) -> Any | 
     try:
         return read_attribute(h5a.open(found.id, name), session.target.encoding)
     except Exception as cause:
-        return explain(f"{session.target.name(path)}@{session.decode(name)}", cause)
+        return session.explain(f"{session.target.name(path)}@{session.decode(name)}", cause)

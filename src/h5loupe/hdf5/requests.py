@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from h5loupe.hdf5 import datasets, objects
-from h5loupe.hdf5.failures import explain
+from h5loupe.hdf5.files import Files
 from h5loupe.hdf5.messages import Answer, Request
+from h5loupe.hdf5.parking import Parking
 from h5loupe.hdf5.session import Session
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -30,18 +31,19 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 _TURN_SECONDS = 0.15
 
 
-def answer(request: Request, opened: Any) -> Iterator[Answer]:
+def answer(request: Request, opened: Any, parking: Parking | None = None) -> Iterator[Answer]:
     """Answer the calls in order, but stop early so that other requests get their turn."""
     end = time.monotonic() + _TURN_SECONDS
-    session = Session(request.target, opened)
+    files = Files(request.target.location, opened, parking)
+    session = Session(request.target, files)
     try:
         for operation, arguments in request.calls:
             session.seen = {}
             try:
                 value = _OPERATIONS[operation](session, *arguments)
             except Exception as cause:
-                value = explain(request.target.name(arguments[0]), cause)
-            yield Answer(value, session.seen, session.met_swmr_writer)
+                value = session.explain(request.target.name(arguments[0]), cause)
+            yield Answer(value, session.seen, files.met_swmr_writer)
             if time.monotonic() > end:
                 return
     finally:

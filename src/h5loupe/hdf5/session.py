@@ -1,65 +1,80 @@
-"""The files that are open for one request, and the way from a path to an object."""
+"""The way from a path to an object, within one request."""
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from h5py import h5d, h5f, h5fd, h5g, h5i, h5l, h5p, h5t
+from h5py import h5d, h5g, h5i, h5l, h5t
 
+from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode_text
-from h5loupe.errors import BrokenLinkError, LimitError, PathError, ReadError
-from h5loupe.hdf5 import capi, handles
+from h5loupe.errors import BrokenLinkError, Error, LimitError, PathError, ReadError
+from h5loupe.hdf5 import capi
 from h5loupe.hdf5.containment import locate
-from h5loupe.hdf5.failures import explain_unopened
+from h5loupe.hdf5.extents import stored_shape
+from h5loupe.hdf5.failures import explain
+from h5loupe.hdf5.files import Files
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Link, Target, Where
-from h5loupe.hdf5.types import admit_padded_numbers
+from h5loupe.hdf5.types import describe_type_of
 from h5loupe.hdf5.versions import Versions, version_of
 
 _WRAPPERS = {h5i.DATASET: h5d.DatasetID, h5i.GROUP: h5g.GroupID, h5i.DATATYPE: h5t.typewrap}
 
 
-class Found(NamedTuple):
-    """An open object."""
+@dataclass
+class Found:
+    """An open object. Calls about one object tend to come together, and share what is slow."""
 
     id: Any
     file: str
     """Empty for the opened file."""
     address: int
+    encoding: str
+
+    @cached_property
+    def creation(self) -> Any:
+        return self.id.get_create_plist()
+
+    @cached_property
+    def stored_shape(self) -> tuple[int, ...] | None:
+        return stored_shape(self.id)
+
+    @cached_property
+    def type(self) -> DataType:
+        return describe_type_of(self.id, self.encoding)
+
+
+class _Reached(NamedTuple):
+    found: Found
     seen: Versions
     """The other files on the way here."""
 
 
 class Session:
-    """Opens files unlocked and closes them all at the end.
-
-    Links are followed here and never by libhdf5, which would look in the working directory, leave
-    the file's folder, and wait for ever on a named pipe.
+    """Links are followed here and never by libhdf5, which would look in the working directory,
+    leave the file's folder, and wait for ever on a named pipe.
     """
 
-    def __init__(self, target: Target, opened: Any) -> None:
-        """`opened` is the user's file id, a Python file object, or None to open by path."""
-        self.target = target
+    def __init__(self, target: Target, files: Files) -> None:
+        self.target, self.files = target, files
         self.seen: Versions = {}
-        self.met_swmr_writer = False
-        self.visits_once = False
-        """Set before a file opens, it has libhdf5 forget each object at once, which is faster."""
-        self._opened = opened
         self._roots: dict[object, Found] = {}
-        self._groups: dict[str, Found] = {}
-        self._latest: tuple[str, Found, Versions] | None = None
-        self._own_files: list[Any] = []
+        self._reached: dict[str, _Reached] = {}
+        """Every group, and the last of the other objects."""
+        self._latest = ""
 
     def close(self) -> None:
-        self._latest = None
-        self._groups.clear()
+        self._reached.clear()
         self._roots.clear()
-        while self._own_files:
-            # Left open by one stray id, the file would answer the next request from its old cache.
-            file = self._own_files.pop()
-            while file.valid:
-                h5i.dec_ref(file)
+        self.files.close()
+
+    def explain(self, subject: str, cause: Exception) -> Error:
+        """Also notes that libhdf5 may be left in a state that the next request should not meet."""
+        self.files.met_damage |= not isinstance(cause, PathError)
+        return explain(subject, cause)
 
     def decode(self, raw: bytes) -> str:
         return decode_text(raw, self.target.encoding)
@@ -93,20 +108,20 @@ class Session:
         if key and key == os.path.realpath(self.target.location):
             return self.root("")
         if key not in self._roots:
-            group = h5g.open(self._open_file(file), b"/")
-            self._roots[key] = Found(group, file, h5g.get_objinfo(group).objno[0], {})
+            group = h5g.open(self.files.open(file), b"/")
+            address = h5g.get_objinfo(group).objno[0]
+            self._roots[key] = Found(group, file, address, self.target.encoding)
         return self._roots[key]
 
     def _find_path(self, path: str) -> Found:
-        """Starts from the nearest group already open, so that a deep walk stays linear."""
-        if self._latest and self._latest[0] == path:
-            self.seen.update(self._latest[2])
-            return self._latest[1]
+        """Starts from the nearest object already open, so that a deep walk stays linear."""
         known = path
-        while known and known not in self._groups:
+        while known and known not in self._reached:
             known = known.rpartition("/")[0]
-        found = self._groups.get(known) or self.root("")
-        self.seen.update(found.seen)
+        found, seen = self._reached.get(known) or (self.root(""), {})
+        self.seen.update(seen)
+        if known == path:
+            return found
         # The parent is kept too, since its other children tend to come next.
         for goal in (path.rpartition("/")[0], path):
             if len(goal) > len(known):
@@ -115,10 +130,10 @@ class Session:
         return found
 
     def _remember(self, path: str, found: Found) -> Found:
-        if isinstance(found.id, h5g.GroupID):
-            self._groups[path] = found._replace(seen=dict(self.seen))
-        else:
-            self._latest = path, found, dict(self.seen)
+        if not isinstance(found.id, h5g.GroupID):
+            self._reached.pop(self._latest, None)
+            self._latest = path
+        self._reached[path] = _Reached(found, dict(self.seen))
         return found
 
     def _descend(self, start: Found, path: str, depth: int) -> Found:
@@ -144,7 +159,9 @@ class Session:
                 raise
             raise PathError(f"there is no {name!r}.") from None
         if info.type == h5l.TYPE_HARD:
-            return None, lambda: Found(_open_object(group.id, raw), group.file, info.u, {})
+            return None, lambda: Found(
+                _open_object(group.id, raw), group.file, info.u, group.encoding
+            )
         if info.type == h5l.TYPE_SOFT:
             link = Link("soft", self.decode(links.get_val(raw)))
         elif info.type == h5l.TYPE_EXTERNAL:
@@ -170,43 +187,6 @@ class Session:
             return self._descend(start, link.path, depth)
         except PathError:
             raise BrokenLinkError(f"it points to {link}, which does not exist.") from None
-
-    def _open_file(self, file: str) -> Any:
-        if not file and isinstance(self._opened, h5f.FileID):
-            return self._opened
-        path = file or self.target.location
-        access = h5p.create(h5p.FILE_ACCESS)
-        if not file and self._opened is not None:
-            access.set_fileobj_driver(h5fd.fileobj_driver, self._opened)
-        elif (version := version_of(path)) and (held := handles.file_handle(version.identity)):
-            return held
-        admit_padded_numbers(access)
-        if self.visits_once:
-            with suppress(ReadError):  # A parallel build of libhdf5 refuses.
-                capi.H5Pset_evict_on_close(access.id, True)
-        access.set_file_locking(False, True)
-        access.set_fclose_degree(h5f.CLOSE_STRONG)
-        try:
-            self._own_files.append(self._open_beside_writers(os.fsencode(path), access))
-        except Exception as cause:
-            error = explain_unopened(path, cause, None if file else self._opened)
-            # Trouble with a linked file is the link's, not that of the file that was opened.
-            raise (ReadError(*error.args) if file else error) from None
-        return self._own_files[-1]
-
-    def _open_beside_writers(self, path: bytes, access: Any) -> Any:
-        try:
-            return h5f.open(path, h5f.ACC_RDONLY, access)
-        except OSError as refusal:
-            # A SWMR reader would also accept a truncated file.
-            if "already open for write" not in str(refusal):
-                raise
-            try:
-                file = h5f.open(path, h5f.ACC_RDONLY | h5f.ACC_SWMR_READ, access)
-            except OSError:
-                raise refusal from None
-            self.met_swmr_writer = True
-            return file
 
 
 def _open_object(group: Any, name: bytes) -> Any:

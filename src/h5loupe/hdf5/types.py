@@ -29,6 +29,7 @@ _LARGEST_ITEM = 2**31 - 1  # NumPy's limit
 _MOST_UNUSED_BITS = 128
 _UNUSED_BITS_CHECK = 1  # H5F_RFIC_UNUSUAL_NUM_UNUSED_NUMERIC_BITS
 _MOST_REMEMBERED = 1024
+_USUAL_ENCODED_BYTES = 64
 
 _described: dict[tuple[bytes, str], DataType] = {}
 
@@ -38,11 +39,7 @@ def describe_type(type_id: int, encoding: str) -> DataType:
 
     Takes a bare id, because h5py's wrapper for it is a fifth of the cost of a walk.
     """
-    size = ctypes.c_size_t()
-    capi.H5Tencode(type_id, None, ctypes.byref(size))
-    encoded = (ctypes.c_char * size.value)()
-    capi.H5Tencode(type_id, encoded, ctypes.byref(size))
-    key = (encoded.raw, encoding)
+    key = (_encoded(type_id, _USUAL_ENCODED_BYTES), encoding)
     if (type := _described.get(key)) is None:
         if len(_described) >= _MOST_REMEMBERED:
             _described.clear()
@@ -50,6 +47,13 @@ def describe_type(type_id: int, encoding: str) -> DataType:
         _ = type.numpy  # NumPy may refuse it, and here that is one object's error
         _described[key] = type
     return type
+
+
+def _encoded(type_id: int, room: int) -> bytes:
+    """Padded with zeros. Given too little room, libhdf5 only says how much it needs."""
+    buffer, size = (ctypes.c_char * room)(), ctypes.c_size_t(room)
+    capi.H5Tencode(type_id, buffer, ctypes.byref(size))
+    return buffer.raw if size.value <= room else _encoded(type_id, size.value)
 
 
 def open_type(owner: h5d.DatasetID | h5a.AttrID) -> int:

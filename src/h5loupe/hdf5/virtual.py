@@ -15,7 +15,6 @@ import numpy as np
 from h5py import h5d, h5s
 
 from h5loupe.errors import BrokenLinkError, MissingFileError, PathError, ReadError
-from h5loupe.hdf5.extents import stored_shape
 from h5loupe.hdf5.progress import note_progress
 from h5loupe.hdf5.records import Axis, Box, Elsewhere, Mapping, Mappings
 from h5loupe.hdf5.session import Found, Session
@@ -68,10 +67,10 @@ class _Growing(NamedTuple):
 def shape_of(session: Session, found: Found, depth: int = 0) -> tuple[int, ...] | None:
     """The shape of any dataset."""
     if found.id.get_offset() is None:
-        creation = found.id.get_create_plist()
+        creation = found.creation
         if creation.get_layout() == h5d.VIRTUAL and creation.get_virtual_count():
             return _virtual_shape(session, found, creation, depth)
-    return stored_shape(found.id)
+    return found.stored_shape
 
 
 def max_shape_of(found: Found, creation: Any) -> tuple[int, ...] | None:

@@ -12,8 +12,11 @@ from typing import IO, Any
 from h5loupe import limits
 from h5loupe.hdf5 import progress
 from h5loupe.hdf5.messages import DONE, PROGRESS, Fetch, Request, receive, send
+from h5loupe.hdf5.parking import Parking
 from h5loupe.hdf5.requests import answer
 
+_GATHER_SECONDS = 0.004
+"""Waking the parent costs as much as a small call does, so answers travel together."""
 _PROGRESS_SECONDS = 0.2
 _GRACE_SECONDS = 2
 _LONGEST_TIMER_SECONDS = 1e6
@@ -26,15 +29,23 @@ class _Conversation:
         self._request, self._inbox, self._outbox = request, inbox, outbox
         self._last_sign = 0.0
 
-    def run(self) -> None:
+    def run(self, parking: Parking) -> None:
         size = self._request.remote_size
         self._arm()
         progress.listener = self._progress
         limits.attribute_bytes = self._request.target.attribute_bytes
         limits.read_bytes = self._request.target.read_bytes
-        for result in answer(self._request, None if size is None else _RemoteFile(self, size)):
-            send(self._outbox, result)
-            self._progress()
+        answers = answer(self._request, None if size is None else _RemoteFile(self, size), parking)
+        gathered, due = [], time.monotonic() + _GATHER_SECONDS
+        for count, result in enumerate(answers, 1):
+            gathered.append(result)
+            # The last goes before the files are closed, which can fail too.
+            if count == len(self._request.calls) or time.monotonic() > due:
+                send(self._outbox, gathered)
+                gathered, due = [], time.monotonic() + _GATHER_SECONDS
+                self._progress()
+        if gathered:
+            send(self._outbox, gathered)
         _die_in(0)
         send(self._outbox, DONE)
 
@@ -100,6 +111,7 @@ def main() -> None:
     if sys.platform != "win32":  # The parent may have ignored or blocked it, which is inherited.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    parking = Parking()
     gc.freeze()
     inbox, outbox = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     # Some filter plugins print. Nothing reads this process's stderr once it is up.
@@ -109,7 +121,7 @@ def main() -> None:
     try:
         send(outbox, DONE)
         while True:
-            _Conversation(receive(inbox)[0], inbox, outbox).run()
+            _Conversation(receive(inbox)[0], inbox, outbox).run(parking)
     finally:
         os._exit(0)
 

@@ -101,9 +101,9 @@ class Catalogue:
         return self._storage.get(path)
 
     def load_storage(self, infos: Sequence[NodeInfo]) -> None:
-        """In one request."""
-        if paths := [info.path for info in infos if info.shape and info.path not in self._storage]:
-            self._storage.update(zip(paths, self.store.storage_many(paths), strict=True))
+        """In one request or two."""
+        if unknown := [info for info in infos if info.shape and info.path not in self._storage]:
+            self._storage |= self.store.storage_many(unknown)
 
     def reading(self, path: str) -> Reading:
         """A dataset as it is stored, before any convention."""

@@ -66,7 +66,8 @@ class Opener:
         datasets = {}
         visits: Counter[Hashable] = Counter()
         waiting = [_Place(self._group(group))]
-        if not any(self._file.find(join(group, name)) for name in hidden_names(group)):
+        hidden = self._file.describe_many([join(group, name) for name in hidden_names(group)])
+        if all(info.kind == "broken" for info in hidden):
             self._file.load_tree(group)
         while waiting:
             place = waiting.pop()

@@ -30,6 +30,7 @@ _ATTEMPTS = 4
 _CHANGING_NS = 2_000_000_000
 _SAMPLE_PLANS = 16
 _NAMES_COMPARED = 2000
+_SMALL_BYTES = 2**16
 
 
 class Store:
@@ -151,10 +152,19 @@ class Store:
     def storage(self, path: str) -> Storage:
         return self._ask("storage", path)
 
-    def storage_many(self, paths: Sequence[str]) -> list[Storage | None]:
-        """None for each that fails."""
-        found = self.consistently(lambda visit: visit.ask_many("storage", [(p,) for p in paths]))
-        return [None if isinstance(each, Error) else each for each in found]
+    def storage_many(self, datasets: Sequence[NodeInfo]) -> dict[str, Storage | None]:
+        """None for each that fails. A small one's placement costs no more, and serves its read."""
+        small = [d.path for d in datasets if self.is_local and (d.byte_count or 0) <= _SMALL_BYTES]
+
+        def work(visit: Visit) -> dict[str, Storage | None]:
+            places = visit.ask_many("placement", [(p, not visit.in_process) for p in small])
+            pairs = zip(small, places, strict=True)
+            found = {path: place.storage for path, place in pairs if not isinstance(place, Error)}
+            rest = [dataset.path for dataset in datasets if dataset.path not in found]
+            pairs = zip(rest, visit.ask_many("storage", [(p,) for p in rest]), strict=True)
+            return found | {path: None if isinstance(each, Error) else each for path, each in pairs}
+
+        return self.consistently(work)
 
     def written_chunks(self, path: str, limit: int) -> np.ndarray | None:
         """The first index of each chunk that was written, one to a row; None if over `limit`."""
@@ -188,6 +198,7 @@ class Store:
         self.source.refresh()
 
         def work(visit: Visit) -> np.ndarray | None:
+            visit.has_read = True
             place = placement_of(visit, path)
             if expect is not None:
                 _check_unchanged(visit, expect, place)

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from h5loupe.reader.store import Store
 
 _FIRST_BATCH = 64
+_OVERLAPPED_BATCH = 256
 _LARGEST_BATCH = 2048
-_SHARED_BATCH = 2000
+_SHARED_NODES = 2000
 _MOST_AHEAD = 20_000
 _SEARCH_BATCH = 128
 _SEARCHED_ELEMENTS = 10_000
@@ -34,7 +35,7 @@ def walk(store: Store, path: str) -> Iterator[NodeInfo]:
     entered = {start.identity}
     aliases: list[NodeInfo] = []
     known: Survey = {}
-    batch = _FIRST_BATCH
+    batch, count = _FIRST_BATCH, 0
     ahead: Callable[[], Survey] | None = None
 
     def unknown(among: int) -> list[str]:
@@ -58,9 +59,9 @@ def walk(store: Store, path: str) -> Iterator[NodeInfo]:
                 known |= (found := survey(store, unknown(batch), Reach()))
             store.read_ahead.expect(list(found))
             batch = min(batch * 2, _LARGEST_BATCH)
-            if batch == _LARGEST_BATCH and store.stamp() and (paths := unknown(2 * batch)):
+            if batch >= _OVERLAPPED_BATCH and store.stamp() and (paths := unknown(2 * batch)):
                 # The worker describes these while the caller goes through the others.
-                ahead = started(partial(survey, store, paths[:batch], Reach()))
+                ahead = started(partial(survey, store, paths[:batch], Reach(), count))
         info, names = known.pop(waiting.pop())
         if info.kind == "group" and info.identity not in entered:
             if _is_alias(info, start):
@@ -70,6 +71,7 @@ def walk(store: Store, path: str) -> Iterator[NodeInfo]:
                 if names is None:
                     info, names = _listed(store, info)
                 waiting.extend(join(info.path, name) for name in reversed(names))
+        count += 1
         yield info
 
 
@@ -112,10 +114,14 @@ def _listed(store: Store, info: NodeInfo) -> tuple[NodeInfo, tuple[str, ...]]:
         return dataclasses.replace(info, kind="broken", error=error), ()
 
 
-def survey(store: Store, paths: list[str], reach: Reach) -> Survey:
-    """The first of `paths`, and as many of the others and of their descendants as come cheaply."""
+def survey(store: Store, paths: list[str], reach: Reach, so_far: int = 0) -> Survey:
+    """The first of `paths`, and as many of the others and of their descendants as come cheaply.
+
+    A job that has met `so_far` nodes already may be long enough for a second worker.
+    """
     half = len(paths) // 2
-    shares = [paths[:half], paths[half:]] if len(paths) >= _SHARED_BATCH else [paths]
+    is_shared = half >= _FIRST_BATCH and so_far + len(paths) >= _SHARED_NODES
+    shares = [paths[:half], paths[half:]] if is_shared else [paths]
 
     def work(visit: Visit) -> Survey:
         parts: list[Survey] = [{}, {}]

@@ -1,5 +1,6 @@
 """One attempt to read from one state of a file: asks libhdf5, and remembers the answers."""
 
+import contextlib
 import copy
 import operator
 import time
@@ -8,14 +9,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from h5loupe.errors import Error, HangError, ReadError
+from h5loupe.errors import Error, HangError, PathError, ReadError
 from h5loupe.hdf5 import client, handles
 from h5loupe.hdf5.messages import Answer, Call, Request
 from h5loupe.hdf5.records import Target
 from h5loupe.hdf5.versions import Version, Versions, unchanged
 from h5loupe.reader.cache import Cache, metadata
 from h5loupe.reader.cancellation import checkpoint
-from h5loupe.reader.read_ahead import ReadAhead
+from h5loupe.reader.read_ahead import FEW_MEMBERS, ReadAhead
 from h5loupe.reader.sources import HandleSource, Source
 from h5loupe.reader.threads import map_in_threads, usable_cores
 
@@ -45,6 +46,8 @@ class Visit:
         self.version: Version = source.version()
         self.seen: Versions = {}
         self.met_swmr_writer = False
+        self.has_read = False
+        """Until then, all that it knows comes from the cache, and so belongs to its version."""
         self._being_written = handles.identities_being_written()
         self.in_process = _needs_handle(source, self.version, self._being_written)
         """Whether to read through a handle of the user's, which alone has the unflushed writes."""
@@ -58,6 +61,8 @@ class Visit:
 
     def is_current(self) -> bool:
         """Whether all that was read belongs to one state of the files."""
+        if not self.has_read:
+            return True
         if self.in_process:
             return self._grew_at_most() or unchanged(self._not_being_written())
         return (self.source.version() == self.version and unchanged(self.seen)) or (
@@ -76,17 +81,39 @@ class Visit:
         calls = [(operation, each) for each in arguments]
         if len(calls) == 1:
             return [self._answer(calls[0], ())]
+        # The few members of one group may be a step of a loop over many such groups.
+        is_step = len(calls) <= FEW_MEMBERS
+        for call in calls if is_step else ():
+            self._keep_ahead_of(call)
         kept = list(map(self._cached, calls))
         unknown = [call for call, answer in zip(calls, kept, strict=True) if not answer]
-        fetched = iter(self._fetch(unknown, ()))
+        fetched = iter(self._fetch_ahead(unknown, ()) if unknown else ())
         return [self._note(answer) if answer else next(fetched) for answer in kept]
 
     def _answer(self, call: Call, likely: Iterable[Call]) -> Any:
-        self._read_ahead.note(call)
+        self._keep_ahead_of(call)
         if kept := self._cached(call):
             return self._note(kept)
-        guesses = (self._read_ahead.after(call) or likely) if self.may_cache else ()
-        return self._fetch([call], [c for c in guesses if c != call and not self._cached(c)])[0]
+        return self._fetch_ahead([call], likely)[0]
+
+    def _keep_ahead_of(self, call: Call) -> None:
+        if self._read_ahead.note(call) and self.may_cache and self.may_use_threads:
+            self._read_ahead.advance(call, self._prefetch)
+
+    def _fetch_ahead(self, calls: list[Call], likely: Iterable[Call]) -> list[Any]:
+        guesses = (self._read_ahead.after(calls[0]) or likely) if self.may_cache else ()
+        values = self._fetch(calls, [c for c in guesses if c not in calls and not self._cached(c)])
+        for call, value in zip(calls, values, strict=True):
+            if not _is_lasting(value):
+                self._read_ahead.drop(call)
+        return values
+
+    def _prefetch(self, guesses: list[Call]) -> None:
+        """Outlives this visit, so it makes its own. An error is left for whoever asks."""
+        with contextlib.suppress(Error):
+            visit = Visit(self.source, self.target, self._read_ahead)
+            if visit.may_cache:
+                visit._fetch([], [call for call in guesses if not visit._cached(call)])
 
     def _cached(self, call: Call) -> Answer | None:
         kept = metadata.get((*self._cache_prefix, call)) if self.may_cache else None
@@ -100,8 +127,7 @@ class Visit:
             if number < len(calls):
                 values.append(answer.value)
             settled = all(version is None or version.settled for version in answer.seen.values())
-            # An error may have a passing cause, such as a full memory.
-            if self.may_cache and settled and not isinstance(answer.value, Error):
+            if self.may_cache and settled and _is_lasting(answer.value):
                 metadata.put((*self._cache_prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
 
         self.run(asked, keep)
@@ -136,8 +162,10 @@ class Visit:
     ) -> None:
         """Have libhdf5 answer each call, in order. A call that hangs or crashes fails alone."""
         key = (self.source.location, self.version, self.target.hang_seconds)
-        done, was_killed = 0, False
+        done, was_killed, self.has_read = 0, False, True
         stale = False
+        searched: float | None = None
+        """The patience of a lost batch, while its calls are sent singly to find the bad one."""
 
         def accept(answer: Answer, size: int) -> None:
             nonlocal done, stale
@@ -156,8 +184,9 @@ class Visit:
             if refusal := self._refusal(losses, calls[done]):
                 accept(Answer(refusal, {}), 0)
                 continue
-            batch = list(calls[done : done + (1 if losses.errors else _CALLS_PER_REQUEST)])
-            patience = self.target.hang_seconds / (5 if losses.errors else 1)
+            is_wary = bool(losses.errors or searched)
+            batch = list(calls[done : (end := done + (1 if is_wary else _CALLS_PER_REQUEST))])
+            patience = self.target.hang_seconds / (5 if is_wary else 1)
             patience += min(bytes_per_call, 1000 * self.version.size) / _SLOWEST_BYTES_PER_SECOND
             started = time.monotonic()
             try:
@@ -166,12 +195,17 @@ class Visit:
                 if done == len(calls) or (lost.how == "killed" and not was_killed):
                     was_killed = True
                     continue
-                error = _lost_error(self._name(calls[done]), lost.how, patience)
                 if lost.how != "killed":
                     losses.seconds += time.monotonic() - started
+                    _losses.put(key, losses, 1)
+                    if min(end, len(calls)) - done > 1:
+                        searched = patience
+                        continue
+                error = _lost_error(self._name(calls[done]), lost.how, searched or patience)
+                searched = None
+                if lost.how != "killed":
                     losses.operations.add(calls[done][0])
                     losses.errors[_subject(calls[done])] = error
-                    _losses.put(key, losses, 1)
                 accept(Answer(error, {}), 0)
 
     def _send(
@@ -237,6 +271,11 @@ def stamp_of(source: Source, version: Version, being_written: Set[object]) -> Ve
 
 def _needs_handle(source: Source, version: Version, being_written: Set[object]) -> bool:
     return isinstance(source, HandleSource) or version.identity in being_written
+
+
+def _is_lasting(value: Any) -> bool:
+    """An error may have a passing cause, such as a full memory. An absent name has none."""
+    return not isinstance(value, Error) or type(value) is PathError
 
 
 def _subject(call: Call) -> tuple[str, str]:

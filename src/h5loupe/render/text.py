@@ -18,6 +18,7 @@ _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\u
 _UNSAFE_IN_BLOCK = re.compile(f"[{_UNSAFE}]")
 _UNSAFE_IN_LINE = re.compile(rf"[{_UNSAFE}\t\n]")
 _DIGITS = re.compile("([0-9]+)")
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
@@ -124,9 +125,14 @@ def natural_order(names: Sequence[str]) -> list[str]:
 
     >>> natural_order(["s10", "s2"])
     ['s2', 's10']
+    >>> natural_order(["s10", "s02"])
+    ['s02', 's10']
     """
     # One pass over all the names is several times as fast. No HDF5 name holds a NUL.
-    keys = natural_key("\0".join(names)).split("\0")
+    joined = "\0".join(names)
+    if len(set(joined.translate(_AS_ZEROS).split("\0"))) == 1:
+        return sorted(names)  # They differ only in numbers of one width.
+    keys = natural_key(joined).split("\0")
     return [names[position] for position in sorted(range(len(names)), key=keys.__getitem__)]
 
 
