@@ -12,6 +12,7 @@ import pytest
 
 import h5loupe
 from h5loupe.hdf5.versions import Version
+from h5loupe.reader import codecs
 from h5loupe.reader.cache import decoded_chunks
 
 # If netCDF4 was imported first, h5py has its filters, and cannot write with them.
@@ -101,8 +102,15 @@ CODECS = {
 }
 
 
+@pytest.fixture(params=["our codecs where they serve", "libhdf5's alone"])
+def either_decoder(request, monkeypatch):
+    if request.param == "libhdf5's alone":
+        monkeypatch.setattr(codecs, "is_supported", lambda filters: False)
+
+
+@pytest.mark.usefixtures("either_decoder")
 @pytest.mark.parametrize("codec", [*CODECS, "strings"])
-def test_a_short_chunk_is_named_when_libhdf5_reads_it(tmp_path, codec):
+def test_a_short_chunk_is_named_when_libhdf5_finds_it(tmp_path, codec):
     values, options = np.arange(1024, dtype="i4") % 7, CODECS.get(codec, {"compression": "gzip"})
     if codec == "strings":
         values = values.astype(str).astype(h5py.string_dtype())
@@ -132,7 +140,8 @@ def _assert_only_the_second_chunk_fails(path):
     return dataset[:64]
 
 
-def test_a_zstd_stream_that_is_cut_is_named_when_libhdf5_reads_it(tmp_path):
+@pytest.mark.usefixtures("either_decoder")
+def test_a_zstd_stream_that_is_cut_is_named_when_libhdf5_finds_it(tmp_path):
     with h5py.File(tmp_path / "file.h5", "w") as f:
         x = f.create_dataset("x", (10**8,), "i4", chunks=(64,), **hdf5plugin.Zstd())
         x[:64] = range(64)

@@ -159,6 +159,22 @@ def test_a_dataset_that_grows_along_its_last_axis(tmp_path):
     np.testing.assert_array_equal(h5loupe.open(tmp_path / "file.h5")["x"][...], expected)
 
 
+@pytest.mark.parametrize("options", DIRECT[1:], ids=str)
+@pytest.mark.parametrize("chunks", [(3, 5, 7), (16, 64, 40)])
+def test_chunks_that_cannot_be_listed_are_still_decoded_here(
+    tmp_path, monkeypatch, options, chunks
+):
+    source = random_array((20, 70, 90), ">f4").round(1)
+    with h5py.File(tmp_path / "file.h5", "w", libver="latest") as f:
+        f.create_dataset("x", data=source, chunks=chunks, maxshape=(20, 70, None), **options)
+    monkeypatch.delattr(values, "_read_in_libhdf5")
+    monkeypatch.delattr(values, "IndexedChunks")
+    monkeypatch.setattr(Version, "settled", True)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    for key in (np.s_[3], np.s_[4], np.s_[:, 5, 7], np.s_[::-3, 60:, [9, 2, 89]], ...):
+        np.testing.assert_array_equal(dataset[key], indexed_like_h5py(source, key))
+
+
 def test_edge_chunks_stored_unfiltered(tmp_path):
     source = np.arange(10, dtype="i4")
     creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import h5loupe
+from h5loupe.hdf5 import client
 from h5loupe.hdf5.versions import Version
 
 
@@ -240,8 +241,8 @@ sys.stdin.read()
 
 
 @contextmanager
-def writer_holding(path, mode):
-    command = [sys.executable, "-c", HOLDER, path, mode]
+def writer_holding(path, mode, script=HOLDER):
+    command = [sys.executable, "-c", script, path, mode]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as writer:
@@ -260,6 +261,38 @@ def test_a_swmr_writer_is_followed(tmp_path):
             assert column[:-1].tolist() == list(range(1, len(column)))
         writer.stdout.readline()
         assert dataset[-1, 0] == 400
+
+
+WIDENER = """
+import sys, h5py, numpy as np
+f = h5py.File(sys.argv[1], "w", libver="latest")
+values = np.arange(4000).reshape(40, 100)
+x = f.create_dataset("x", data=values[:, :80], maxshape=(None, None), chunks=(2, 4), compression=1)
+f.swmr_mode = True
+print(flush=True)
+sys.stdin.readline()
+x.resize(100, 1)
+x[:, 80:] = values[:, 80:]
+x.flush()
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_swmr_writer_may_widen_a_dataset_in_mid_read(tmp_path, monkeypatch):
+    ask, is_first = client.Post.ask, iter([True])
+
+    def widening_first(post, request, *more):
+        if request.calls[0][0] == "chunk_index" and next(is_first, False):
+            writer.stdin.write(b"\n")
+            writer.stdout.readline()
+        ask(post, request, *more)
+
+    monkeypatch.setattr(client.Post, "ask", widening_first)
+    with writer_holding(tmp_path / "file.h5", "swmr", WIDENER) as writer:
+        found = h5loupe.open(tmp_path / "file.h5")["x"][...]
+    np.testing.assert_array_equal(found, np.arange(4000).reshape(40, 100)[:, :80])
+    assert not list(is_first)
 
 
 def test_a_writer_without_swmr_is_refused_with_the_reason(tmp_path):

@@ -100,9 +100,32 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
     return Placement(shape, stored, kept, found.file, **place)
 
 
-def chunk_index(session: Session, where: Where, limit: int = _LARGEST_INDEX) -> ChunkIndex | None:
+def chunk_index(
+    session: Session, where: Where, shape: tuple[int, ...], limit: int = _LARGEST_INDEX
+) -> ChunkIndex | None:
+    """Chunks are numbered by the caller's `shape`: a SWMR writer may have grown it since."""
     found = _find_dataset(session, where)
-    return _chunk_index(found, found.creation, found.id.shape, limit)
+    return _chunk_index(found, found.creation, shape, limit)
+
+
+def stored_chunks(
+    session: Session, where: Where, shape: tuple[int, ...], numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Their bytes back to back, their sizes and their filter masks. None at any surprise."""
+    try:
+        found = _find_dataset(session, where)
+        if _has_bare_edges(found.creation):
+            return None
+        chunks, handed = found.creation.get_chunk(), []
+        cells = np.unravel_index(numbers, chunk_grid(shape, chunks))
+        for corner in (np.transpose(cells) * chunks).tolist():
+            note_progress()
+            handed.append(found.id.read_direct_chunk(tuple(corner)))
+    except Exception:
+        return None  # It was never written, or has a fault that a read will report.
+    masks, stored = zip(*handed, strict=True)
+    sizes = np.fromiter(map(len, stored), np.int64)
+    return np.frombuffer(bytearray().join(stored), np.uint8), sizes, np.array(masks)
 
 
 def fill(session: Session, where: Where) -> np.ndarray:
@@ -218,14 +241,12 @@ def _chunk_index(
 
 def _cannot_be_listed(found: Found, creation: Any, slots: int) -> bool:
     """The rare layouts on which `chunk_iter` misleads or stalls. h5py cannot tell us of them."""
-    options, index_type = ctypes.c_uint(), ctypes.c_int()
+    index_type = ctypes.c_int()
     try:
-        capi.H5Pget_chunk_opts(creation.id, ctypes.byref(options))
+        if _has_bare_edges(creation):
+            return True
         capi.H5Dget_chunk_index_type(found.id.id, ctypes.byref(index_type))
     except ReadError:
-        return True
-    # Edge chunks stored unfiltered, though their filter masks are clear.
-    if options.value:
         return True
     # Every slot of an array index is visited, with no sign of progress for the empty ones.
     if index_type.value in (_FIXED_ARRAY_INDEX, _EXTENSIBLE_ARRAY_INDEX) and slots > _MOST_SLOTS:
@@ -235,6 +256,13 @@ def _cannot_be_listed(found: Found, creation: Any, slots: int) -> bool:
         index_type.value == _EXTENSIBLE_ARRAY_INDEX
         and found.id.get_space().get_simple_extent_dims(True)[0] != h5s.UNLIMITED
     )
+
+
+def _has_bare_edges(creation: Any) -> bool:
+    """Whether edge chunks are stored unfiltered, though their filter masks are clear."""
+    options = ctypes.c_uint()
+    capi.H5Pget_chunk_opts(creation.id, ctypes.byref(options))
+    return bool(options.value)
 
 
 def _read_box(session: Session, found: Found, box: Box) -> np.ndarray | Packed:

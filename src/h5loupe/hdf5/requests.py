@@ -24,6 +24,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
         datasets.stored_bytes,
         datasets.placement,
         datasets.chunk_index,
+        datasets.stored_chunks,
         datasets.fill,
         datasets.read,
     )

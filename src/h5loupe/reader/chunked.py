@@ -1,18 +1,17 @@
-"""Fetch and decode the chunks that hold a box, on threads."""
+"""Decode the chunks that hold a box and put them in place, on threads."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from h5loupe.errors import CancelledError, ReadError
+from h5loupe.errors import ReadError
 from h5loupe.hdf5.failures import damage
-from h5loupe.hdf5.records import Box, ChunkIndex, Filter, chunk_grid
+from h5loupe.hdf5.records import Box, Filter, chunk_grid
 from h5loupe.reader import codecs
 from h5loupe.reader.buffers import Scratch, allocate
 from h5loupe.reader.cache import decoded_chunks
@@ -27,6 +26,7 @@ from h5loupe.reader.plan import (
     touched_cells,
 )
 from h5loupe.reader.selection import as_range_if_even, take
+from h5loupe.reader.stored_chunks import OutsideError, StoredChunks
 from h5loupe.reader.threads import map_in_threads, usable_cores
 
 _TINY_CHUNK_BYTES = 2**13
@@ -37,14 +37,15 @@ _LEAST_COPIED = 2**21
 _ENTRY_BYTES = 400
 
 _Part = tuple[int, Box, tuple[slice, ...]]
-"""A chunk's row in the index, the indices wanted from it, and their place in the result."""
+"""A chunk's number, the indices wanted from it, and their place in the result."""
+_Stored = tuple[np.ndarray, int]
+"""A chunk's bytes, and the mask of the filters that it skipped."""
 
 
 @dataclass(slots=True)
 class ChunkedArray:
     source: Bytes
-    file_size: int
-    index: ChunkIndex
+    stored: StoredChunks
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     dtype: np.dtype
@@ -59,6 +60,13 @@ class ChunkedArray:
         return math.prod(self.chunks) * self.dtype.itemsize
 
     def read(self, box: Box, out: np.ndarray) -> None:
+        try:
+            self._read(box, out)
+        except OutsideError as error:
+            cause = ValueError("it does not lie inside the file")
+            raise self._bad_chunk(error.args[0], cause) from None
+
+    def _read(self, box: Box, out: np.ndarray) -> None:
         is_tiny = self.chunk_bytes < _TINY_CHUNK_BYTES
         per_fetch = max(self.source.batch_bytes // self.chunk_bytes, 1)
         worth_a_thread = (_LEAST_DECODED if self.filters else _LEAST_COPIED) // self.chunk_bytes
@@ -78,13 +86,14 @@ class ChunkedArray:
         """Unwritten and cached chunks. Returns the others."""
         along = [spans(axis, size) for axis, size in zip(box, self.chunks, strict=True)]
         cells, withins, puts = zip(*(zip(*axis, strict=True) for axis in along), strict=True)
-        rows = self._rows(cells).tolist()
+        numbers = self._numbers(cells)
+        parts = zip(numbers.tolist(), product(*withins), product(*puts), strict=True)
         wanted = []
-        for part in zip(rows, itertools.product(*withins), itertools.product(*puts), strict=True):
-            row, within, put = part
-            if row < 0:
+        for part, is_written in zip(parts, self.stored.are_written(numbers).tolist(), strict=True):
+            number, within, put = part
+            if not is_written:
                 out[put] = self.fill()
-            elif (kept := self._cached(row)) is not None:
+            elif (kept := self._cached(number)) is not None:
                 out[put] = take(kept, tuple(map(as_key, within)))
             else:
                 wanted.append(part)
@@ -92,23 +101,25 @@ class ChunkedArray:
 
     def _read_parts(self, out: np.ndarray, parts: list[_Part]) -> None:
         """Decode chunk by chunk, straight into the result where the layouts agree."""
-        rows = np.array([row for row, _, _ in parts])
-        if self._are_sliceable(rows) and (len(parts) == 1 or not self._is_whole(parts[0][1])):
-            for row, within, put in parts:
-                array = RowMajor(int(self.index.offsets[row]), self.chunks, self.dtype)
+        numbers = np.array([number for number, _, _ in parts])
+        if self._pays_to_slice(parts) and (
+            offsets := self.stored.offsets(numbers, self.chunk_bytes)
+        ):
+            for offset, (_, within, put) in zip(offsets, parts, strict=True):
+                array = RowMajor(offset, self.chunks, self.dtype)
                 read_contiguous(self.source, array, within, out[put])
             return
         # A chunk that is used up will hardly be asked for again; a sliced one will.
         may_keep = self.cache_key and self.filters
-        keep = [row for row, within, _ in parts if may_keep and not self._is_used_up(row, within)]
+        keep = [n for n, within, _ in parts if may_keep and not self._is_used_up(n, within)]
         kept = dict(zip(keep, allocate((len(keep), *self.chunks), self.dtype), strict=True))
-        with self._fetched(rows) as (stored, ends):
-            for (row, within, put), start, end in zip(parts, ends, ends[1:], strict=False):
-                self._place(row, stored[start:end], within, out[put], kept.get(row))
+        with self.stored.fetched(numbers) as fetched:
+            for (number, within, put), chunk in zip(parts, fetched.each(), strict=True):
+                self._place(number, chunk, within, out[put], kept.get(number))
         self._keep(kept)
 
     def _place(
-        self, row: int, stored: np.ndarray, within: Box, out: np.ndarray, kept: np.ndarray | None
+        self, number: int, stored: _Stored, within: Box, out: np.ndarray, kept: np.ndarray | None
     ) -> None:
         def copy_from(chunk: np.ndarray) -> None:
             chunk = np.ndarray(self.chunks, self.dtype, chunk)
@@ -116,15 +127,15 @@ class ChunkedArray:
 
         is_whole = self._is_whole(within)
         if is_whole and can_receive(out, self.dtype):
-            self._decode(row, stored, as_bytes(out))
+            self._decode(number, stored, as_bytes(out))
         elif kept is not None:
-            self._decode(row, stored, as_bytes(kept))
+            self._decode(number, stored, as_bytes(kept))
             copy_from(kept)
-        elif not self.filters and len(stored) == self.chunk_bytes:
-            copy_from(stored)
+        elif not self.filters and len(stored[0]) == self.chunk_bytes:
+            copy_from(stored[0])
         else:
             with Scratch(self.chunk_bytes) as scratch:
-                self._decode(row, stored, scratch)
+                self._decode(number, stored, scratch)
                 copy_from(scratch)
 
     def _keep(self, chunks: dict[int, np.ndarray]) -> None:
@@ -132,33 +143,33 @@ class ChunkedArray:
         if chunks and self.cache_key:
             block = (*self.cache_key, "block", object())
             decoded_chunks.put(block, chunks, len(chunks) * self.chunk_bytes)
-            for row in chunks:
-                decoded_chunks.put((*self.cache_key, row), block, _ENTRY_BYTES)
+            for number in chunks:
+                decoded_chunks.put((*self.cache_key, number), block, _ENTRY_BYTES)
 
-    def _cached(self, row: int) -> np.ndarray | None:
-        block = self.cache_key and decoded_chunks.get((*self.cache_key, row))
+    def _cached(self, number: int) -> np.ndarray | None:
+        block = self.cache_key and decoded_chunks.get((*self.cache_key, number))
         chunks = block and decoded_chunks.get(block)
-        return chunks[row] if chunks else None
+        return chunks[number] if chunks else None
 
     def _read_stacked(self, box: Box, out: np.ndarray) -> None:
         """Decode many tiny chunks into one stack, and place them all with one copy."""
         cells = [touched_cells(a, size) for a, size in zip(box, self.chunks, strict=True)]
-        rows = self._rows(cells)
-        written = rows[rows >= 0]
+        numbers = self._numbers(cells)
+        written = numbers[is_written := self.stored.are_written(numbers)]
         if not len(written):
             out[...] = self.fill()
             return
         raw = np.empty((len(written), self.chunk_bytes), np.uint8)
-        with self._fetched(written) as (stored, ends):
-            if self.filters or (self.index.sizes[written] != self.chunk_bytes).any():
-                for row, start, end, to in zip(written.tolist(), ends, ends[1:], raw, strict=False):
-                    self._decode(row, stored[start:end], to)
+        with self.stored.fetched(written) as fetched:
+            if self.filters or (fetched.sizes != self.chunk_bytes).any():
+                for number, chunk, to in zip(written.tolist(), fetched.each(), raw, strict=True):
+                    self._decode(number, chunk, to)
             else:
-                raw[...] = stored.reshape(raw.shape)
+                raw[...] = fetched.data.reshape(raw.shape)
         stack = np.ndarray((len(written), *self.chunks), self.dtype, raw)
-        if len(written) < len(rows):
-            sparse, stack = stack, np.empty((len(rows), *stack.shape[1:]), out.dtype)
-            stack[rows < 0], stack[rows >= 0] = self.fill(), sparse
+        if len(written) < len(numbers):
+            sparse, stack = stack, np.empty((len(numbers), *stack.shape[1:]), out.dtype)
+            stack[~is_written], stack[is_written] = self.fill(), sparse
         rank, counts = len(cells), [len(axis) for axis in cells]
         stack = stack.reshape(*counts, *stack.shape[1:])
         interleaved = [axis + half * rank for axis in range(rank) for half in (0, 1)]
@@ -170,62 +181,39 @@ class ChunkedArray:
         ]
         out[...] = take(tiled.reshape(*merged, *stack.shape[2 * rank :]), key)
 
-    def _rows(self, cells: Sequence[Any]) -> np.ndarray:
-        """The row in the index of each combination of cells; -1 for a chunk never written."""
+    def _numbers(self, cells: Sequence[Any]) -> np.ndarray:
+        """Of the chunk at each combination of cells."""
         numbers = np.zeros(1, np.int64)
         for axis, count in zip(cells, chunk_grid(self.shape, self.chunks), strict=True):
             numbers = np.add.outer(numbers * count, axis).ravel()
-        known = self.index.numbers
-        if not len(known):
-            return np.full(len(numbers), -1)
-        rows = np.minimum(known.searchsorted(numbers), len(known) - 1)
-        return np.where(known[rows] == numbers, rows, -1)
+        return numbers
 
-    @contextmanager
-    def _fetched(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, list[int]]]:
-        """The stored bytes of those chunks, back to back, and where each starts and ends."""
-        offsets, sizes = self.index.offsets[rows], self.index.sizes[rows]
-        bad = (offsets < 0) | (sizes <= 0) | (sizes > self.file_size - offsets)
-        if bad.any():
-            raise self._bad_chunk(rows[bad][0], ValueError("it does not lie inside the file"))
-        ends = np.concatenate(([0], sizes.cumsum()))
-        firsts = np.flatnonzero(np.concatenate(([True], offsets[1:] != (offsets + sizes)[:-1])))
-        lengths = np.add.reduceat(sizes, firsts)
-        with Scratch(int(ends[-1])) as stored:
-            self.source.read_into(offsets[firsts].tolist(), lengths.tolist(), stored.data)
-            yield stored, ends.tolist()
-
-    def _decode(self, row: int, stored: np.ndarray, out: np.ndarray) -> None:
+    def _decode(self, number: int, stored: _Stored, out: np.ndarray) -> None:
         try:
-            codecs.decode(stored, self.filters, int(self.index.skipped_filters[row]), out)
-        except CancelledError:
-            raise
+            codecs.decode(stored[0], self.filters, stored[1], out)
         except codecs.FAILURES as cause:
-            raise self._bad_chunk(row, cause) from None
+            raise self._bad_chunk(number, cause) from None
 
-    def _are_sliceable(self, rows: np.ndarray) -> bool:
-        """Whether it pays to read only the wanted bytes of these chunks."""
-        size, offsets = self.chunk_bytes, self.index.offsets[rows]
-        if self.filters or size < 4 * self.source.gap_bytes:
-            return False
-        is_inside = (offsets >= 0) & (offsets <= self.file_size - size)
-        return bool((is_inside & (self.index.sizes[rows] == size)).all())
+    def _pays_to_slice(self, parts: list[_Part]) -> bool:
+        """Whether it is best to read only the wanted bytes of each chunk."""
+        is_large = not self.filters and self.chunk_bytes >= 4 * self.source.gap_bytes
+        return is_large and (len(parts) == 1 or not self._is_whole(parts[0][1]))
 
     def _is_whole(self, within: Box) -> bool:
         return tuple(map(len, within)) == self.chunks
 
-    def _is_used_up(self, row: int, within: Box) -> bool:
+    def _is_used_up(self, number: int, within: Box) -> bool:
         if self._is_whole(within):
             return True
-        extents = zip(within, self._corner(row), self.chunks, self.shape, strict=True)
+        extents = zip(within, self._corner(number), self.chunks, self.shape, strict=True)
         return all(len(axis) == min(size, end - start) for axis, start, size, end in extents)
 
-    def _corner(self, row: int) -> tuple[int, ...]:
-        cell = np.unravel_index(self.index.numbers[row], chunk_grid(self.shape, self.chunks))
+    def _corner(self, number: int) -> tuple[int, ...]:
+        cell = np.unravel_index(number, chunk_grid(self.shape, self.chunks))
         return tuple(int(n) * size for n, size in zip(cell, self.chunks, strict=True))
 
-    def _bad_chunk(self, row: int, cause: Exception) -> ReadError:
-        return ReadError(f"the chunk at {self._corner(row)} is bad: {damage(cause)}")
+    def _bad_chunk(self, number: int, cause: Exception) -> ReadError:
+        return ReadError(f"the chunk at {self._corner(number)} is bad: {damage(cause)}")
 
 
 def _tapering(parts: list[_Part], least: int, most: int) -> list[list[_Part]]:

@@ -172,7 +172,7 @@ class Store:
         def work(visit: Visit) -> np.ndarray | None:
             place = placement_of(visit, path)
             chunks = place.storage.chunks
-            index = chunks and (place.index or visit.ask("chunk_index", path, limit))
+            index = chunks and (place.index or visit.ask("chunk_index", path, place.shape, limit))
             if not chunks or not index or len(index.numbers) > limit:
                 return None
             grid = [max(count, 1) for count in chunk_grid(place.shape or (), chunks)]

@@ -24,6 +24,7 @@ from h5loupe.reader.heap import POINTER, Heap, OddHeapError
 from h5loupe.reader.plan import Piece, count_enclosed, count_touched, pieces
 from h5loupe.reader.selection import Selection, ascending, take
 from h5loupe.reader.sources import LocalSource
+from h5loupe.reader.stored_chunks import HandedChunks, IndexedChunks, WithheldError
 from h5loupe.reader.virtual import read_virtual
 from h5loupe.reader.visit import Visit
 
@@ -87,7 +88,7 @@ def read_box(
             raw = np.empty(tuple(map(len, piece.box)), stored)
             read_stored(piece.box, raw)
             out[piece.put] = _decoded(visit, place, raw)
-    except OddHeapError:
+    except OddHeapError, WithheldError:
         _read_in_libhdf5(visit, where, place, box, out)
     except (ReadError, MissingFileError, AccessError, LimitError) as cause:
         raise explain(visit.target.name(where), cause) from None
@@ -123,13 +124,16 @@ def _direct_reader(
     if place.offset is not None:
         array = RowMajor(place.offset, shape, _stored_dtype(place))
         return partial(read_contiguous, _bytes_of(visit, place)[0], array)
-    chunks = place.storage.chunks
-    if chunks and (index := index_if_useful(visit, where, place, count_touched(box, chunks))):
+    chunks, filters = place.storage.chunks, place.storage.filters
+    if not chunks or not codecs.is_supported(filters):
+        return None
+    count = math.prod(chunk_grid(shape, chunks))
+    if index := index_if_useful(visit, where, place, count_touched(box, chunks)):
         # Unwritten chunks are filled with a value, for which raw elements have no place.
-        is_full = len(index.numbers) == math.prod(chunk_grid(shape, chunks))
-        if is_full or place.type.stored_numpy is not None:
-            return _chunked_array(visit, where, place, index).read
-    return None
+        is_direct = len(index.numbers) == count or place.type.stored_numpy is not None
+    else:
+        is_direct = bool(filters) and count < 2**63
+    return _chunked_array(visit, where, place, index).read if is_direct else None
 
 
 def _stored_dtype(place: Placement) -> np.dtype:
@@ -164,14 +168,17 @@ def index_if_useful(
     paid = (metadata.get(key) or 0) + _INDEXED_CHUNKS_PER_REQUEST + 4 * touched
     metadata.put(key, paid, 200)
     if count <= max(paid, _ALWAYS_INDEXED):
-        return visit.ask("chunk_index", where)
+        return visit.ask("chunk_index", where, place.shape)
     # Few of them may have been written.
     affordable = [limit for limit in _SPARSE_INDEXES if limit <= paid]
-    return visit.ask("chunk_index", where, affordable[-1]) if affordable else None
+    return visit.ask("chunk_index", where, place.shape, affordable[-1]) if affordable else None
 
 
-def _chunked_array(visit: Visit, where: Where, place: Placement, index: ChunkIndex) -> ChunkedArray:
-    _check_chunk_size(visit, where, place)
+def _chunked_array(
+    visit: Visit, where: Where, place: Placement, index: ChunkIndex | None
+) -> ChunkedArray:
+    chunk_bytes = _check_chunk_size(visit, where, place)
+    source, size = _bytes_of(visit, place)
     fills: list[np.ndarray] = []
 
     def fill() -> np.ndarray:
@@ -183,9 +190,10 @@ def _chunked_array(visit: Visit, where: Where, place: Placement, index: ChunkInd
     may_cache = visit.may_cache and (holder is None or holder.settled)
     key = (visit.source.location, visit.version, holder, visit.target, where) if may_cache else None
     assert place.shape is not None and place.storage.chunks
+    handed = HandedChunks(visit, where, place.shape, chunk_bytes)
     return ChunkedArray(
-        *_bytes_of(visit, place),
-        index,
+        source,
+        IndexedChunks(source, size, index) if index else handed,
         place.shape,
         place.storage.chunks,
         _stored_dtype(place),

@@ -281,7 +281,7 @@ def _is_lasting(value: Any) -> bool:
 def _subject(call: Call) -> tuple[str, str]:
     """A dataset that hung in one piece is given up whole."""
     operation, arguments = call
-    return operation, repr(arguments[0] if operation == "read" else arguments)
+    return operation, repr(arguments[0] if operation in ("read", "stored_chunks") else arguments)
 
 
 def _lost_error(subject: str, how: str, patience: float) -> Error:
