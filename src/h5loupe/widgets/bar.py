@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import anywidget
 import traitlets
 
 from h5loupe.labelled.reading import axis_title, is_unnamed
@@ -13,12 +12,12 @@ from h5loupe.state.node_text import address, label, path_at
 from h5loupe.state.screen import Screen
 from h5loupe.state.session import Session
 from h5loupe.state.view_state import Change
-from h5loupe.widgets.pane import static
+from h5loupe.widgets.pane import Scripted, static
 
 _MOST_CRUMBS = 6
 
 
-class Bar(anywidget.AnyWidget):
+class Bar(Scripted):
     """Its script also does for the whole explorer what stock widgets cannot: see `bar.js`."""
 
     _esm = static("shared.js", "bar.js")
@@ -33,11 +32,10 @@ class Bar(anywidget.AnyWidget):
         session: Session,
         on_save: Callable[[], None],
         on_drag: Callable[[int, int], None],
-        **traits: Any,
     ) -> None:
         self._session = session
         self._shown: tuple[object, ...] = ()
-        super().__init__(**self._traits_for(session.screen), **traits)
+        super().__init__(**self._traits_for(session.screen))
         lane = session.scheduler.lane("code")
 
         def receive(_: object, message: dict[str, Any], buffers: object) -> None:

@@ -82,9 +82,9 @@ class Explorer(widgets.Box):
         self._session = session
         self._kit = kit = Kit()
         self._saving: SaveRow | None = None
-        self._bar = kit.adopt(Bar(session, self._toggle_saving, self._drag, layout=kit.layout))
+        self._bar = kit.adopt(Bar(session, self._toggle_saving, self._drag))
         self._workspace = Workspace(kit, session)
-        side = kit.adopt(sidebar(session))
+        side = sidebar(kit, session)
         self._body = kit.make(widgets.Box, "h5-body", children=(side, self._workspace.box))
         super().__init__(
             children=(self._bar, self._body),

@@ -3,26 +3,19 @@
 import html
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import ipywidgets as widgets
 
 
 class Kit:
-    """Left alone, each widget opens two more for its layout and its style. Ours share them."""
-
     def __init__(self) -> None:
-        self.layout = widgets.Layout()
-        self._styles: dict[type, widgets.Widget] = {}
         self._open: set[widgets.Widget] = set()
         self._writing = threading.local()
 
     def make[Made: widgets.DOMWidget](self, kind: type[Made], css: str = "", **traits: Any) -> Made:
-        if style := getattr(kind, "style", None):
-            if style.klass not in self._styles:
-                self._styles[style.klass] = style.klass()
-            traits["style"] = self._styles[style.klass]
-        return self.adopt(kind(layout=self.layout, _dom_classes=css.split(), **traits))
+        return self.adopt(kind(keys=list(_synced(kind)), _dom_classes=css.split(), **traits))
 
     def labelled[Made: widgets.DOMWidget](
         self, kind: type[Made], label: str, css: str = "", **traits: Any
@@ -61,16 +54,17 @@ class Kit:
         self._open.discard(widget)
         for child in getattr(widget, "children", ()):
             self.discard(child)
-        shared = (self.layout, *self._styles.values())
-        for part in (widget, getattr(widget, "layout", None), getattr(widget, "style", None)):
-            if part is not None and part not in shared:
-                part.close()
+        widget.close()
 
     def close(self) -> None:
         while self._open:
             self.discard(self._open.pop())
-        for shared in (self.layout, *self._styles.values()):
-            shared.close()
+
+
+@cache
+def _synced(kind: type[widgets.DOMWidget]) -> set[str]:
+    """A layout and a style are widgets too, and slow ones. Unless they are synced, none is made."""
+    return set(kind.class_trait_names(sync=True)) - {"layout", "style"}
 
 
 def span(text: str, css: str = "", role: str = "") -> str:

@@ -4,6 +4,7 @@ from importlib.resources import files
 from typing import Any
 
 import anywidget
+import traitlets
 
 from h5loupe.state.feed import Feed
 
@@ -14,7 +15,13 @@ def static(*names: str) -> str:
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
 
 
-class Pane(anywidget.AnyWidget):
+class Scripted(anywidget.AnyWidget):
+    """Like the kit's widgets, it leaves its layout to the style sheets."""
+
+    layout = traitlets.Any()
+
+
+class Pane(Scripted):
     """A subclass sets `_esm = static("shared.js", "mine.js")` and `_css = static("mine.css")`."""
 
     def __init__(self, feed: Feed, **traits: Any) -> None:

@@ -7,6 +7,7 @@ from h5loupe.state.details import Details
 from h5loupe.state.screen import Screen
 from h5loupe.state.session import Session
 from h5loupe.state.view_state import Change
+from h5loupe.widgets.kit import Kit
 from h5loupe.widgets.pane import Pane, static
 
 
@@ -20,7 +21,7 @@ class DetailsPane(Pane):
     _css = static("details.css")
 
 
-def sidebar(session: Session) -> ipywidgets.Box:
+def sidebar(kit: Kit, session: Session) -> ipywidgets.Box:
     """Both panes follow the session's path, and set it."""
 
     def choose(path: str) -> None:
@@ -39,6 +40,5 @@ def sidebar(session: Session) -> ipywidgets.Box:
 
     session.subscribe(follow)
     follow(session.screen)
-    layout = ipywidgets.Layout()
-    panes = [TreePane(browser.feed, layout=layout), DetailsPane(details.feed, layout=layout)]
-    return ipywidgets.Box(panes, layout=layout, _dom_classes=["h5-browse"])
+    panes = TreePane(browser.feed), DetailsPane(details.feed)
+    return kit.make(ipywidgets.Box, "h5-browse", children=panes)

@@ -92,7 +92,7 @@ class Workspace:
             return None
         if (name := screen.view.pane) not in self._panes:
             feed = self._session.stages[name].feed
-            pane = _PANES[name](feed, layout=self._kit.layout, _dom_classes=["h5-pane"])
+            pane = _PANES[name](feed, _dom_classes=["h5-pane"])
             self._panes[name] = self._kit.adopt(pane)
         return self._panes[name]
 
