@@ -12,6 +12,9 @@ const THEME = {
 };
 const MISSING_COLOUR = "#e08a1e";
 
+/** By the buffer that they were decoded from. */
+const bitmaps = new WeakMap();
+
 /**
  * Give each shape the pixels or the points that it refers to, so that painting need not wait.
  * `surfaces` keeps drawing surfaces for the next frame: new ones would keep the collector busy.
@@ -25,7 +28,11 @@ async function load(shapes, buffers, surfaces) {
     if (shape.shapes) await load(shape.shapes, buffers, surfaces);
     // A copy, because a Float32Array must start at a multiple of four bytes.
     if (shape.points) shape.points = new Float32Array(bytes(shape.points).slice().buffer);
-    if (shape.data) shape.image = await createImageBitmap(new Blob([bytes(shape.data)]));
+    if (shape.data) {
+      const view = buffers[shape.data.buffer];
+      if (!bitmaps.has(view)) bitmaps.set(view, createImageBitmap(new Blob([view])));
+      shape.image = await bitmaps.get(view);
+    }
     if (shape.indices) {
       const { image, pen } = surfaceFor(shape.indices, surfaces);
       lookUp(bytes(shape.indices), bytes(shape.palette), image);

@@ -85,4 +85,9 @@ function render({ model, el }) {
   return link.close;
 }
 
-export default { initialize: awaitGreeting, render };
+function initialize({ model }) {
+  // The first picture is decoded while the views are made.
+  awaitGreeting(model, ({ shapes }, buffers) => load(structuredClone(shapes), buffers, []));
+}
+
+export default { initialize, render };

@@ -6,11 +6,12 @@ const GREETING_MS = 2000;
 /** A frame that Python sent before any view could ask. Each model loads a module of its own. */
 let greeting = null;
 
-/** anywidget's `initialize`, for a pane that paints greetings. */
-function awaitGreeting({ model }) {
+/** For the `initialize` of a pane that paints greetings. `prepare` is called as `paint` will be. */
+function awaitGreeting(model, prepare) {
   model.on("msg:custom", (message, buffers) => {
     if (message.kind !== "greeting") return;
     greeting = { ...message, buffers };
+    prepare(message.header, buffers);
     setTimeout(() => greeting?.buffers === buffers && (greeting = null), GREETING_MS);
   });
 }
