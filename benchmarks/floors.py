@@ -2,13 +2,19 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import h5py
 import imagecodecs
 import numpy as np
 
+from h5loupe import limits
+from h5loupe.hdf5 import client
+from h5loupe.hdf5.handles import identities_being_written
+from h5loupe.hdf5.messages import Request
 from h5loupe.reader.buffers import allocate
+from h5loupe.reader.contiguous import as_bytes
+from h5loupe.reader.store import Store
 from h5loupe.reader.threads import usable_cores
 
 
@@ -17,7 +23,8 @@ def gzip_floors(path, wanted=slice(None)):
     with h5py.File(path) as f:
         data, listed = f["data"], []
         data.id.chunk_iter(listed.append)
-        size = int(np.prod(data.chunks)) * data.dtype.itemsize
+        shape, chunk_shape, dtype = data.shape, data.chunks, data.dtype
+        size, is_shuffled = int(np.prod(chunk_shape)) * dtype.itemsize, data.shuffle
     chunks = listed[wanted]
     cores = min(usable_cores(), len(chunks))
 
@@ -45,15 +52,40 @@ def gzip_floors(path, wanted=slice(None)):
             for number, out in zip(numbers, result, strict=True):
                 imagecodecs.deflate_decode(fetch(file, chunks[number]), out=out)
 
+    def fetch_inflate_and_place(result, numbers):
+        values = np.empty(chunk_shape, dtype)
+        with open(path, "rb", buffering=0) as file:
+            for chunk in (chunks[number] for number in numbers):
+                imagecodecs.deflate_decode(fetch(file, chunk), out=as_bytes(values))
+                spans = zip(chunk.chunk_offset, chunk_shape, strict=True)
+                result[tuple(slice(start, start + n) for start, n in spans)] = values
+
     stored()
-    return {
+    floors = {
         "inflating alone": lambda: on_all_cores(inflate),
         "from the file into new memory": lambda: on_all_cores(fetch_and_inflate),
     }
+    if not is_shuffled:
+        floors["and into place"] = lambda: on_all_cores(
+            partial(fetch_inflate_and_place, allocate(shape, dtype))
+        )
+    return floors
+
+
+def request_floors(path, count):
+    """Round trips to the worker that ask nothing of it, and libhdf5's opening of the file."""
+    request = Request(Store(path)._visit().target, [], limits.hang_seconds)
+
+    def ask():
+        for _ in range(count):
+            client.usual.ask(request, print, print)
+        h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY).close()
+
+    return {f"opening and {count:,} empty requests": ask}
 
 
 def sample_floors(path, picks):
-    """What the system needs to read unfiltered samples from a file that is not held open."""
+    """To read unfiltered samples from a file that is not held open, and know them to be current."""
     with h5py.File(path) as f:
         data = f["data"]
         size = data.nbytes // len(data)
@@ -69,5 +101,6 @@ def sample_floors(path, picks):
             os.preadv(descriptor, [np.empty(size, np.uint8)], offset)
             os.fstat(descriptor)
             os.close(descriptor)
+            identities_being_written()
 
-    return {"the system calls alone": read} if hasattr(os, "preadv") else {}
+    return {"the calls that keep it safe": read} if hasattr(os, "preadv") else {}

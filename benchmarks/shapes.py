@@ -9,8 +9,9 @@ import hdf5plugin
 import numpy as np
 
 import h5loupe
+from benchmarks.floors import request_floors
 from benchmarks.race import Race
-from benchmarks.reading import ours, with_h5py
+from benchmarks.reading import ours, picks_among, with_h5py
 from benchmarks.workloads import written
 
 
@@ -29,6 +30,12 @@ def virtual(f, rng, share=1):
         f.create_dataset(f"frames/{frame}", data=values, chunks=(256, 256), compression="gzip")
         layout[frame] = h5py.VirtualSource(".", f"frames/{frame}", shape=(256, 256))
     f.create_virtual_dataset("data", layout)
+
+
+def appended(f, rng):
+    """In the newer file format, libhdf5 cannot list these chunks."""
+    values = rng.poisson(20, (256, 256, 200)).astype("u2")
+    f.create_dataset("data", data=values, chunks=(64, 64, 10), maxshape=(256, 256, None), **GZIP)
 
 
 def many_attributes(f, rng, share=1):
@@ -59,6 +66,15 @@ def each_child(open_file, path):
     return [file[name][...] + file[name].attrs["n"] for name in file]
 
 
+def each_group(open_file, path):
+    return [(group["image"][...], group["label"][()]) for group in open_file(path).values()]
+
+
+def at_random(open_file, path):
+    file = open_file(path)
+    return [file[f"s{number}/image"][...] for number in picks_among(len(file))]
+
+
 def walked(path):
     return [(node.path, node.kind == "group") for node in h5loupe.open(path).walk()]
 
@@ -80,6 +96,7 @@ READS = {
     "250,000 tiny chunks": ("tiny_chunks", array((2000, 2000), chunks=(4, 4)), ...),
     "40,000 tiny gzip chunks": ("tiny_gzip", array((2000, 2000), chunks=(10, 10), **GZIP), ...),
     "One row of those": ("tiny_gzip", None, 777),
+    "gzip chunks that grow along the last axis": ("appended", None, ...),
     "One gzip chunk of 128 MB": ("one_chunk", array((8000, 4000), chunks=(8000, 4000), **GZIP), 5),
     "A column across gzip chunks": (
         "rows",
@@ -102,21 +119,34 @@ READS = {
     ),
     "A virtual dataset of 200 sources": ("virtual", virtual, ...),
 }
+REQUESTS = {
+    "A tiny file, opened and read": 2,
+    "One row of those": 3,
+    "1,000 of those at random": 1000,
+}
+"""Those that cannot be guessed: to open the file, to look up a name, and to find its chunks."""
+
+
+def floors(path, job):
+    return request_floors(path, REQUESTS[job]) if job in REQUESTS else {}
 
 
 def races(folder: Path) -> Iterator[Race]:
+    written(folder, appended, libver="latest")
     for job, (name, write, key) in READS.items():
         path = written(folder, write, name)
-        yield Race(job, partial(ours, path, key), {"h5py": partial(with_h5py, path, key)}, "1×")
+        peers, limits = {"h5py": partial(with_h5py, path, key)}, floors(path, job)
+        yield Race(job, partial(ours, path, key), peers, "1×", limits=limits)
     for job, write, work in (
         ("2,000 attributes", many_attributes, all_attributes),
         ("A loop over 3,000 small datasets and an attribute of each", many_small, each_child),
+        ("A loop over 3,000 groups of two datasets", many_groups, each_group),
+        ("1,000 of those at random", many_groups, at_random),
     ):
         path = written(folder, write)
         peers = {"h5py": partial(work, h5py.File, path)}
-        yield Race(
-            job, partial(work, h5loupe.open, path), peers, "1×", check=np.testing.assert_equal
-        )
+        options = {"check": np.testing.assert_equal, "limits": floors(path, job)}
+        yield Race(job, partial(work, h5loupe.open, path), peers, "1×", **options)
     for job, write in (
         ("2,000 nested groups", deep),
         ("3,000 groups of two datasets", many_groups),

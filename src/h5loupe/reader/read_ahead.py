@@ -8,6 +8,8 @@ from h5loupe.hdf5.messages import Call
 from h5loupe.reader.threads import started
 
 FEW_MEMBERS = 16
+_CHEAP = frozenset(("describe", "names", "attributes", "storage", "placement", "fill"))
+"""The operations whose cost does not grow with a dataset, so that a wrong guess does no harm."""
 _LARGEST_WINDOW = 192
 _WORTH_A_THREAD = 32
 _MOST_HABITS = 64
@@ -48,7 +50,7 @@ class ReadAhead:
         operation, arguments = call
         position, member = self._locate(arguments[0])
         last = self._habits.get((operation, member))
-        if position is None or (last and last.position == position):
+        if position is None or operation not in _CHEAP or (last and last.position == position):
             return False
         if not last and len(self._habits) >= _MOST_HABITS:
             self._habits = {key: habit for key, habit in self._current(position) if habit.streak}
@@ -69,11 +71,11 @@ class ReadAhead:
 
     def advance(self, call: Call, fetch: Callable[[list[Call]], None]) -> None:
         """Have the worker answer the next window while the loop goes through this one."""
-        finish, self._finish = self._finish, None
+        calls = self._window(self._locate(call[1][0])[0] or 0, self._furthest.stop)
+        following = started(partial(fetch, calls)) if calls else None
+        finish, self._finish = self._finish, following
         if finish:
             finish()
-        if calls := self._window(self._locate(call[1][0])[0] or 0, self._furthest.stop):
-            self._finish = started(partial(fetch, calls))
 
     def _locate(self, path: object) -> tuple[int | None, str]:
         """The position of the listed object that is or holds `path`, and the rest of the path."""
@@ -91,17 +93,14 @@ class ReadAhead:
 
     def _window(self, position: int, start: int) -> list[Call]:
         """The calls about one object are together, so that the worker opens it once."""
-        habits = sorted(
-            (member, operation, min(3 * habit.streak, _LARGEST_WINDOW), habit.options)
-            for (operation, member), habit in self._current(position)
-        )
-        longest = max((window for _, _, window, _ in habits), default=0)
-        self._furthest = range(start, start + longest)
+        habits = [(key, habit) for key, habit in self._current(position) if habit.streak]
+        habits.sort(key=lambda each: each[0][1])
+        size = min(3 * max((habit.streak for _, habit in habits), default=0), _LARGEST_WINDOW)
+        self._furthest = range(start, start + size)
         return [
-            (operation, (path + member, *options))
-            for distance, path in enumerate(self._listing[0][start : start + longest])
-            for member, operation, window, options in habits
-            if distance < window
+            (operation, (path + member, *habit.options))
+            for path in self._listing[0][start : start + size]
+            for (operation, member), habit in habits
         ]
 
 
