@@ -226,6 +226,58 @@ def test_each_spelling_of_one_sample(tmp_path, monkeypatch, options):
             dataset[key]
 
 
+SAMPLE_TYPES = [*DTYPES, "S5", h5py.string_dtype(), ("<i2", (2,))]
+
+
+@settings(max_examples=150)
+@given(data=st.data())
+def test_many_small_reads_of_one_dataset(tmp_path_factory, data):
+    shape = (data.draw(st.integers(1, 300)), *data.draw(st.lists(st.integers(1, 4), max_size=2)))
+    dtype = np.dtype(data.draw(st.sampled_from(SAMPLE_TYPES)))
+    expected = random_array(shape + dtype.shape, "i2" if dtype.kind in "SO" else dtype.base)
+    options = {}
+    if data.draw(st.integers(0, 3)):
+        rows = data.draw(st.just(1) | st.integers(1, shape[0]))
+        rest = shape[1:] if data.draw(st.booleans()) else (1,) * len(shape[1:])
+        options = {"chunks": (rows, *rest), "compression": data.draw(st.sampled_from([None, 1]))}
+    path = tmp_path_factory.mktemp("samples") / "file.h5"
+    with h5py.File(path, "w") as f:
+        stored = expected.astype("S5").astype(dtype) if dtype.kind in "SO" else expected
+        f.create_dataset("x", shape, dtype, **options)[...] = stored
+    if dtype.kind in "SO":
+        expected = expected.astype(str).astype(object)
+    index = st.integers(-shape[0], shape[0] - 1)
+    run = st.builds(lambda start, count: slice(start, start + count), index, st.integers(0, 40))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Version, "settled", True)
+        dataset = h5loupe.open(path)["x"]
+        for key in [0, 0, *data.draw(st.lists(index | run | keys(shape), max_size=12))]:
+            found, wanted = (
+                dataset.store.read("/x", key),
+                indexed_like_h5py(expected, key, len(shape)),
+            )
+            assert found.dtype == expected.dtype.newbyteorder("=")
+            assert found.shape == wanted.shape
+            np.testing.assert_array_equal(found, wanted)
+            found[...] = np.zeros((), found.dtype)  # It must not be a view of the cache.
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"dtype": ">f4"}, {"chunks": (50, 8)}, {"chunks": (50, 2), "compression": 1}, {"dtype": "S4"}],
+    ids=str,
+)
+def test_a_data_loader_is_not_planned_for_again(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(Version, "settled", True)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        source = np.arange(800).reshape(100, 8).astype(options.get("dtype", "i4"))
+        f.create_dataset("x", data=source, **options)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    expected = [dataset[index] for index in (0, 1, 2, 99)]
+    monkeypatch.delattr(type(dataset.store), "consistently")
+    np.testing.assert_array_equal([*dataset[:3], dataset[-1]], expected)
+
+
 def test_a_bitshuffle_block_may_be_as_long_as_its_contents(tmp_path):
     """Blosc, which decodes them, takes that length to mean something else."""
     rng = np.random.default_rng(0)

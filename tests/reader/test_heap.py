@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import h5loupe
+from h5loupe.hdf5.versions import Version
 from h5loupe.reader import sources, values
 from tests.reader.strategies import indexed_like_h5py, keys, random_array
 
@@ -38,12 +39,15 @@ def test_any_rows_equal_what_was_written(tmp_path_factory, data):
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(values, "_read_in_libhdf5")
         patch.setattr(sources.LocalSource, "batch_bytes", data.draw(st.sampled_from([9000, 2**22])))
-        for key in (..., data.draw(keys(shape))):
+        patch.setattr(Version, "settled", True)
+        for key in (..., data.draw(keys(shape)), *range(shape[0]), *range(-shape[0], 0)):
             numbers = indexed_like_h5py(np.arange(source.size).reshape(shape), key)
             read = dataset[key]
             found = read.ravel() if np.ndim(numbers) else [read]
             for row, number in zip(found, np.ravel(numbers), strict=True):
                 np.testing.assert_array_equal(row, source.flat[number], strict=True)
+            for row in found:
+                row[...] = np.zeros((), element)  # It must not be a view of the cache.
 
 
 @pytest.fixture
@@ -75,6 +79,24 @@ def test_damage_is_an_error_that_names_the_dataset(ragged, part, offset, replace
     path.write_bytes(stored)
     with pytest.raises(h5loupe.Error, match=r"file\.h5:/x"):
         h5loupe.open(path)["x"][...]
+
+
+@pytest.mark.parametrize(("offset", "value"), [(0, 2**31), (0, 2), (4, 8), (12, 9), (12, 2)])
+def test_a_bad_pointer_among_long_rows_fails_alone(tmp_path, monkeypatch, offset, value):
+    monkeypatch.setattr(Version, "settled", True)
+    path, source = tmp_path / "file.h5", [np.arange(n, dtype="i2") for n in (3000, 3001, 3002)]
+    with h5py.File(path, "w") as f:
+        pointers = f.create_dataset(
+            "x", data=np.array(source, object), dtype=h5py.vlen_dtype("i2")
+        ).id.get_offset()
+    stored = bytearray(path.read_bytes())
+    struct.pack_into("<I", stored, pointers + offset, value)
+    path.write_bytes(stored)
+    dataset = h5loupe.open(path)["x"]
+    for index in (1, 2, 1):
+        np.testing.assert_array_equal(dataset[index], source[index], strict=True)
+    with pytest.raises(h5loupe.Error, match=r"file\.h5:/x"):
+        dataset[0]
 
 
 def test_a_file_with_short_addresses_is_left_to_libhdf5(tmp_path):

@@ -305,7 +305,13 @@ def test_a_writer_without_swmr_is_refused_with_the_reason(tmp_path):
 
 @pytest.mark.usefixtures("always_cache")
 @pytest.mark.parametrize(
-    "options", [{}, {"chunks": (1, 5000)}, {"chunks": (1, 5000), "compression": 1}]
+    "options",
+    [
+        {},
+        {"chunks": (1, 5000)},
+        {"chunks": (1, 5000), "compression": 1},
+        {"chunks": (3, 900), "compression": 1},
+    ],
 )
 def test_repeated_single_samples_are_right_and_never_stale(tmp_path, options):
     rows = np.arange(20_000).reshape(4, 5000)

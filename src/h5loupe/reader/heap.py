@@ -12,7 +12,7 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode
 from h5loupe.dtypes.packed import split_rows
 from h5loupe.hdf5.memory import check_fits
-from h5loupe.reader.buffers import allocate
+from h5loupe.reader.buffers import Scratch, allocate
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.contiguous import Bytes, as_bytes
 
@@ -58,6 +58,23 @@ class Heap(NamedTuple):
             rows[chosen] = _cut(*found, sizes[chosen], element, encoding)
         return rows
 
+    def row(self, pointer: np.ndarray, element: DataType, encoding: str) -> np.ndarray:
+        """For one pointer, where the vector arithmetic of `rows` would take most of the time."""
+        length, address, number = pointer.item()
+        offset, header = self.base + address, np.empty(2, "<u8")
+        self.source.read_into([offset], [_HEADER_BYTES], header.data.cast("B"))
+        signature, extent = header.tolist()
+        if signature != _SIGNATURE or extent % 8 or extent > self.source.batch_bytes:
+            raise OddHeapError
+        with Scratch(extent) as stored:
+            self.source.read_into([offset], [extent], stored.data)
+            word = _words(stored).data
+            found = [at for at in _headers(word, [extent // 8]) if word[at] % _NUMBERS == number]
+            if [word[at + 1] for at in found] != [size := length * element.itemsize]:
+                raise OddHeapError
+            raw = stored[8 * found[0] + _HEADER_BYTES :][:size].copy()
+        return decode(raw.reshape(length, element.itemsize), element, encoding)
+
     def _collections(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each is in the file, and how many bytes it takes."""
         if (addresses > max(self.file_size - self.base - _HEADER_BYTES, 0)).any():
@@ -83,7 +100,7 @@ class Heap(NamedTuple):
         """
         stored = allocate((int(extents.sum()),), np.dtype(np.uint8))
         self.source.read_into(offsets.tolist(), extents.tolist(), stored.data)
-        words = stored.view("<u8").astype(np.uint64, copy=False)
+        words = _words(stored)
         headers, known = _contents(words, extents.cumsum() // 8)
         found = np.minimum(known.searchsorted(keys), len(known) - 1)
         stated = words[headers[found] + 1].astype(np.int64)
@@ -107,8 +124,17 @@ def _cut(
 
 def _contents(words: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of collections that lie back to back: where each object's header is, and its key, sorted."""
-    word, listed, at = words.data, [], 0
-    for end in ends.tolist():
+    headers = np.array(_headers(words.data, ends.tolist()), np.int64)
+    numbers = (words[headers] % _NUMBERS).astype(np.int64)
+    keys, firsts = np.unique(ends.searchsorted(headers) * _NUMBERS + numbers, return_index=True)
+    if not 0 < len(keys) == len(headers):
+        raise OddHeapError
+    return headers[firsts], keys
+
+
+def _headers(word: memoryview, ends: list[int]) -> list[int]:
+    listed, at = [], 0
+    for end in ends:
         at += 2
         # Object 0 is the free space, which comes last.
         while at + 2 <= end and word[at] % _NUMBERS:
@@ -117,9 +143,8 @@ def _contents(words: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
         if at > end:
             raise OddHeapError
         at = end
-    headers = np.array(listed, np.int64)
-    numbers = (words[headers] % _NUMBERS).astype(np.int64)
-    keys, firsts = np.unique(ends.searchsorted(headers) * _NUMBERS + numbers, return_index=True)
-    if not 0 < len(keys) == len(headers):
-        raise OddHeapError
-    return headers[firsts], keys
+    return listed
+
+
+def _words(stored: np.ndarray) -> np.ndarray:
+    return stored.view("<u8").astype(np.uint64, copy=False)

@@ -6,6 +6,7 @@ import copy
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,16 @@ from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.read_ahead import ReadAhead
-from h5loupe.reader.samples import SamplePlan, plan_samples, sample_index
+from h5loupe.reader.samples import SamplePlan, basic_parts, plan_samples
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
-from h5loupe.reader.values import index_if_useful, placement_of, read_selection
+from h5loupe.reader.values import placement_of, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
 
 _ATTEMPTS = 4
 _CHANGING_NS = 2_000_000_000
-_SAMPLE_PLANS = 16
+_SAMPLE_PLANS = 64
 _NAMES_COMPARED = 2000
 _SMALL_BYTES = 2**16
 
@@ -195,22 +196,7 @@ class Store:
         plan = self._sample_plans.get(path) if may_plan else None
         if plan is not None and (sample := plan.read(key)) is not None:
             return sample
-        self.source.refresh()
-
-        def work(visit: Visit) -> np.ndarray | None:
-            visit.has_read = True
-            place = placement_of(visit, path)
-            if expect is not None:
-                _check_unchanged(visit, expect, place)
-            selection = select(key, place.shape or ())
-            if place.shape is None:
-                return None
-            values = read_selection(visit, path, place, selection)
-            if may_plan and sample_index(key, len(place.shape)) is not None:
-                self._plan_samples(visit, path, place)
-            return values
-
-        return self.consistently(work)
+        return self._read_in_full(path, key, expect, may_plan)
 
     def revision(self) -> int:
         """Goes up when the file has changed, or any file that was reached from it."""
@@ -286,13 +272,44 @@ class Store:
             "when its writer pauses, read less at a time, or have the writer use SWMR mode."
         )
 
-    def _plan_samples(self, visit: Visit, path: str, place: Placement) -> None:
-        if len(self._sample_plans) > _SAMPLE_PLANS:
-            self._sample_plans.clear()
-        self._sample_plans[path] = None
-        if isinstance(self.source, LocalSource) and visit.may_cache and not visit.seen:
-            index = index_if_useful(visit, path, place, 1)
-            self._sample_plans[path] = plan_samples(self.source, visit.version, place, index)
+    def _read_in_full(
+        self, path: str, key: Any, expect: NodeInfo | None = None, may_plan: bool = False
+    ) -> np.ndarray | None:
+        self.source.refresh()
+
+        def work(visit: Visit) -> np.ndarray | None:
+            visit.has_read = True
+            place = placement_of(visit, path)
+            if expect is not None:
+                _check_unchanged(visit, expect, place)
+            selection = select(key, place.shape or ())
+            if place.shape is None:
+                return None
+            values = read_selection(visit, path, place, selection)
+            if may_plan and basic_parts(key, len(place.shape)):
+                self._plan_samples(visit, path, place, values)
+            return values
+
+        return self.consistently(work)
+
+    def _plan_samples(self, visit: Visit, path: str, place: Placement, latest: np.ndarray) -> None:
+        """From a dataset's second read on, since many are read only once."""
+        plans = self._sample_plans
+        if (plan := plans.get(path)) and plan.version == visit.version:
+            return
+        is_repeat = path in plans
+        if not is_repeat and len(plans) >= _SAMPLE_PLANS:
+            plans.clear()
+        plans[path] = None
+        if (
+            is_repeat
+            and isinstance(self.source, LocalSource)
+            and visit.may_cache
+            and not visit.seen
+        ):
+            plans[path] = plan_samples(
+                visit, path, place, latest, partial(self._read_in_full, path)
+            )
 
     def _visit(self) -> Visit:
         source = self.source

@@ -97,7 +97,7 @@ def read_box(
 def _decoded(visit: Visit, place: Placement, raw: np.ndarray) -> np.ndarray:
     encoding = visit.target.encoding
     if place.heap_base is not None and place.type.base:
-        heap = Heap(*_bytes_of(visit, place), place.heap_base)
+        heap = Heap(*bytes_of(visit, place), place.heap_base)
         return heap.rows(raw.ravel().view(POINTER), place.type.base, encoding).reshape(raw.shape)
     values = decode(as_bytes(raw).reshape(raw.size, raw.itemsize), place.type, encoding)
     return values.reshape(raw.shape + values.shape[1:])
@@ -123,7 +123,7 @@ def _direct_reader(
         return None
     if place.offset is not None:
         array = RowMajor(place.offset, shape, _stored_dtype(place))
-        return partial(read_contiguous, _bytes_of(visit, place)[0], array)
+        return partial(read_contiguous, bytes_of(visit, place)[0], array)
     chunks, filters = place.storage.chunks, place.storage.filters
     if not chunks or not codecs.is_supported(filters):
         return None
@@ -146,7 +146,7 @@ def _pieces_of(place: Placement, box: Box, elements: int) -> Iterator[Piece]:
     return pieces(box, cells, lambda part: math.prod(map(len, part)) <= elements)
 
 
-def _bytes_of(visit: Visit, place: Placement) -> tuple[Bytes, int]:
+def bytes_of(visit: Visit, place: Placement) -> tuple[Bytes, int]:
     """The file that holds the dataset, and its size."""
     source = LocalSource(place.file) if place.file else visit.source
     version = source.version() if place.file or visit.met_swmr_writer else visit.version
@@ -178,7 +178,7 @@ def _chunked_array(
     visit: Visit, where: Where, place: Placement, index: ChunkIndex | None
 ) -> ChunkedArray:
     chunk_bytes = _check_chunk_size(visit, where, place)
-    source, size = _bytes_of(visit, place)
+    source, size = bytes_of(visit, place)
     fills: list[np.ndarray] = []
 
     def fill() -> np.ndarray:

@@ -3,7 +3,6 @@
 import html
 import threading
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import ipywidgets as widgets
@@ -15,7 +14,7 @@ class Kit:
         self._writing = threading.local()
 
     def make[Made: widgets.DOMWidget](self, kind: type[Made], css: str = "", **traits: Any) -> Made:
-        return self.adopt(kind(keys=list(_synced(kind)), _dom_classes=css.split(), **traits))
+        return self.adopt(kind(keys=_synced(kind), _dom_classes=css.split(), **traits))
 
     def labelled[Made: widgets.DOMWidget](
         self, kind: type[Made], label: str, css: str = "", **traits: Any
@@ -61,10 +60,9 @@ class Kit:
             self.discard(self._open.pop())
 
 
-@cache
-def _synced(kind: type[widgets.DOMWidget]) -> set[str]:
+def _synced(kind: type[widgets.DOMWidget]) -> list[str]:
     """A layout and a style are widgets too, and slow ones. Unless they are synced, none is made."""
-    return set(kind.class_trait_names(sync=True)) - {"layout", "style"}
+    return [name for name in kind.class_trait_names(sync=True) if name not in ("layout", "style")]
 
 
 def span(text: str, css: str = "", role: str = "") -> str:
