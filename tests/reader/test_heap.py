@@ -107,3 +107,10 @@ def test_a_file_with_short_addresses_is_left_to_libhdf5(tmp_path):
         rows[0], rows[1] = [1, 2, 3], [4]
     read = h5loupe.open(tmp_path / "file.h5")["x"][...]
     assert [row.tolist() for row in read] == [[1, 2, 3], [4]]
+
+
+def test_iterating_reads_few_rows_ahead(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", (5000,), h5py.vlen_dtype("u1"))[0] = np.ones(2**15, "u1")
+    monkeypatch.setattr(h5loupe.limits, "read_bytes", 2**16)
+    assert sum(map(len, h5loupe.open(tmp_path / "file.h5")["x"])) == 2**15

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _CHILDREN_AT_ONCE = 2048
 _READ_AHEAD_BYTES = 2**22
+_GUESSED_ELEMENT_BYTES = 2**13
+"""An element of variable length may be a word or a photograph."""
 
 
 class _BrokenNodeError(Error, AttributeError):
@@ -347,7 +349,8 @@ class Dataset(Node):
             yield batch
 
     def _rows_ahead(self) -> int:
-        return max(_READ_AHEAD_BYTES * len(self) // max(self.size * self.dtype.itemsize, 1), 1)
+        element = self.type.size or _GUESSED_ELEMENT_BYTES
+        return max(_READ_AHEAD_BYTES * len(self) // max(self.size * element, 1), 1)
 
     def _dataset_info(self) -> NodeInfo:
         info = self.info

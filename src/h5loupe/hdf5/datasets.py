@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5i, h5pl, h5s, h5z
+from h5py import h5d, h5g, h5i, h5pl, h5s, h5z
 
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.packed import Packed
@@ -83,6 +83,9 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
     shape, kept = shape_of(session, found), _storage(session, found, creation)
     stored = found.type
     place: dict[str, Any] = {"heap_base": _heap_base(found, stored)}
+    if session.files.are_the_users:
+        holder = session.root(found.file).id
+        place["is_mounted"] = h5g.get_objinfo(found.id).fileno != h5g.get_objinfo(holder).fileno
     size = stored.size if place["heap_base"] is None else _POINTER_BYTES
     if shape is None:
         pass

@@ -22,12 +22,13 @@ class Files:
         self.visits_once = False
         """Set before a file opens, it has libhdf5 forget each object at once, which is faster."""
         self._location, self._opened, self._parking = location, opened, parking
+        self.are_the_users = isinstance(opened, h5f.FileID)
         self._own: list[Any] = []
         self._parks_as: Version | None = None
 
     def open(self, file: str) -> Any:
         """An empty name stands for the file that the user opened."""
-        if not file and isinstance(self._opened, h5f.FileID):
+        if not file and self.are_the_users:
             return self._opened
         path, stream = file or self._location, None if file else self._opened
         version = version_of(path) if stream is None else None

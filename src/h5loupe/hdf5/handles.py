@@ -99,3 +99,10 @@ def identity_of(file: Any) -> object:
     except OSError:
         return None
     return (status.st_dev, status.st_ino)
+
+
+def read_only_descriptor(file: Any) -> int | None:
+    """Of a file id that expects no writes, its own or a SWMR writer's, and reads one plain file."""
+    h5py = sys.modules["h5py"]
+    is_plain = file.get_access_plist().get_driver() == h5py.h5fd.SEC2
+    return file.get_vfd_handle() if is_plain and file.get_intent() == h5py.h5f.ACC_RDONLY else None

@@ -205,3 +205,5 @@ class Placement(_Record):
     mappings: Mappings | None = None
     heap_base: int | None = None
     """For rows of variable length with plain elements: where heap addresses count from."""
+    is_mounted: bool = False
+    """It is in another file that the user has mounted on theirs, which only libhdf5 can follow."""

@@ -31,7 +31,8 @@ _LARGEST_READ = 2**21
 _SMALL_SAMPLE = 2**13
 """Part of such a sample costs as much to read as all of it."""
 _LARGEST_SLAB = 2**24
-_OBJECTS_PER_SLAB = 128
+_OBJECTS_SAMPLED = 64
+_OBJECT_SLAB_BYTES = 2**16
 _SHORT_OBJECT = 2048
 _ENTRY_BYTES = 400
 _WHOLE = slice(None)
@@ -186,16 +187,16 @@ def plan_samples(
     if not place.shape or not (elements := math.prod(place.shape[1:])):
         return None
     size = elements * type.itemsize
-    is_elsewhere = place.storage.layout in ("virtual", "external") or type.holds("reference")
-    if size > _LARGEST_READ or is_elsewhere:
+    is_elsewhere = place.storage.layout in ("virtual", "external") or place.is_mounted
+    if size > _LARGEST_READ or is_elsewhere or type.holds("reference"):
         return None
     is_in_runs = not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters))
     if type.size and is_in_runs:
         return _runs(visit, path, place)
     if type.kind == "string" or place.heap_base is not None:
-        some = latest.flat[:_OBJECTS_PER_SLAB]
-        is_short = _size_of(some) < _SHORT_OBJECT * len(some)
-        rows = _OBJECTS_PER_SLAB // elements if is_short else 0
+        some = latest.flat[:_OBJECTS_SAMPLED]
+        each = _size_of(some) // len(some) if len(some) else _SHORT_OBJECT
+        rows = _OBJECT_SLAB_BYTES // (each * elements) if each < _SHORT_OBJECT else 0
     else:
         rows = chunks[0] if chunks and not type.numpy.hasobject else 0
     if rows > 1 and rows * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4):

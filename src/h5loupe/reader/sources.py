@@ -5,6 +5,9 @@ import os
 import re
 import stat
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,7 +20,7 @@ from h5loupe.errors import (
     ReadError,
     UnopenedError,
 )
-from h5loupe.hdf5.handles import identity_of
+from h5loupe.hdf5.handles import identity_of, read_only_descriptor
 from h5loupe.hdf5.versions import Version, fields_of, version_from, version_of
 
 
@@ -70,6 +73,7 @@ class LocalSource:
 
     def __init__(self, path: str) -> None:
         self.location = path
+        self._opener = [partial(os.open, path, _READ_ONLY)]
 
     def version(self) -> Version:
         try:
@@ -92,7 +96,7 @@ class LocalSource:
         try:
             try:
                 # In one C call, so that no interrupt comes between opening it and noting it.
-                opened.extend(map(os.open, [self.location], [_READ_ONLY], strict=True))
+                opened.extend(map(call, self._opener))
                 descriptor, start = opened[0], 0
                 for offset, size in zip(offsets, sizes, strict=True):
                     end = start + size
@@ -113,9 +117,9 @@ class LocalSource:
         """`read_into` for one range and then `version`, in fewer calls. False at any surprise."""
         opened: list[int] = []
         try:
-            opened.extend(map(os.open, [self.location], [_READ_ONLY], strict=True))
+            opened.extend(map(call, self._opener))
             is_whole = _read_at(opened[0], [out], offset) == out.nbytes
-            return is_whole and fields_of(os.fstat(opened[0])) == version
+            return is_whole and self._is_at(version, opened[0])
         except OSError:
             return False
         finally:
@@ -124,6 +128,9 @@ class LocalSource:
 
     def read_metadata(self, version: Version, offset: int, size: int) -> bytes:
         raise NotImplementedError("libhdf5 opens local files itself")
+
+    def _is_at(self, version: Version, descriptor: int) -> bool:
+        return fields_of(os.fstat(descriptor)) == version
 
     def _explain(self, cause: OSError) -> Error:
         if isinstance(cause, FileNotFoundError | NotADirectoryError):
@@ -136,7 +143,10 @@ class LocalSource:
 
 
 class HandleSource(LocalSource):
-    """An h5py object of the user's. libhdf5 reads through it, in this process."""
+    """An h5py object of the user's. libhdf5 reads through it, in this process.
+
+    If it is read-only, its file is read and cached like any other until that is written to.
+    """
 
     def __init__(self, held: Any) -> None:
         if not held:
@@ -146,11 +156,33 @@ class HandleSource(LocalSource):
         on_disk = version_of(file.filename)
         self.is_local = on_disk is not None and on_disk.identity == identity_of(file.id)
         self.location = str(Path(file.filename).absolute()) if self.is_local else "memory"
+        self._token = object()
+        self._descriptor = read_only_descriptor(file.id) if _read_at is not _seek_and_read else None
+        self.steady_version: Version | None = None
+        if self._descriptor is not None:
+            self._opener = [partial(os.dup, self._descriptor)]
+            self.steady_version = self._version_at(self._descriptor)
 
     def version(self) -> Version:
         if not self.held:
             raise ReadError(f"The h5py handle of {self.location} was closed. Open the file again.")
-        return Version(id(self), 0)
+        if self._descriptor is not None:
+            with suppress(OSError):  # Another thread has just closed it.
+                if (version := self._version_at(self._descriptor)) == self.steady_version:
+                    return version
+        return Version(self._token, 0)
+
+    def read_if_current(self, version: Version, offset: int, out: Any) -> bool:
+        # Once the handle is closed, its descriptor's number may be another file's.
+        return bool(self.held) and super().read_if_current(version, offset, out)
+
+    def _is_at(self, version: Version, descriptor: int) -> bool:
+        return self.version() == version
+
+    def _version_at(self, descriptor: int) -> Version:
+        """Without the ctime: to rename or delete the file changes nothing for a handle."""
+        status = os.fstat(descriptor)
+        return Version(self._token, status.st_size, status.st_mtime_ns)
 
     def __reduce__(self) -> Any:
         raise ArgumentError(

@@ -158,7 +158,7 @@ class Store:
         small = [d.path for d in datasets if self.is_local and (d.byte_count or 0) <= _SMALL_BYTES]
 
         def work(visit: Visit) -> dict[str, Storage | None]:
-            places = visit.ask_many("placement", [(p, not visit.in_process) for p in small])
+            places = visit.ask_many("placement", [(p, visit.is_on_disk) for p in small])
             pairs = zip(small, places, strict=True)
             found = {path: place.storage for path, place in pairs if not isinstance(place, Error)}
             rest = [dataset.path for dataset in datasets if dataset.path not in found]

@@ -41,7 +41,7 @@ _SPARSE_INDEXES = (2**13, 2**17)
 
 
 def placement_of(visit: Visit, where: Where) -> Placement:
-    return visit.ask("placement", where, not visit.in_process)
+    return visit.ask("placement", where, visit.is_on_disk)
 
 
 def read_selection(visit: Visit, path: str, place: Placement, selection: Selection) -> np.ndarray:
@@ -119,7 +119,7 @@ def _direct_reader(
         return partial(read_contiguous, external_bytes(visit, place), array)
     # A remote heap is best read through the blocks that are cached for libhdf5.
     is_in_heap = place.heap_base is not None and visit.source.is_local
-    if visit.in_process or not (is_self_contained or is_in_heap):
+    if not visit.is_on_disk or place.is_mounted or not (is_self_contained or is_in_heap):
         return None
     if place.offset is not None:
         array = RowMajor(place.offset, shape, _stored_dtype(place))
@@ -132,7 +132,7 @@ def _direct_reader(
         # Unwritten chunks are filled with a value, for which raw elements have no place.
         is_direct = len(index.numbers) == count or place.type.stored_numpy is not None
     else:
-        is_direct = bool(filters) and count < 2**63
+        is_direct = bool(filters) and count < 2**63 and not visit.in_process
     return _chunked_array(visit, where, place, index).read if is_direct else None
 
 

@@ -49,9 +49,10 @@ class Visit:
         self.has_read = False
         """Until then, all that it knows comes from the cache, and so belongs to its version."""
         self._being_written = handles.identities_being_written()
-        self.in_process = _needs_handle(source, self.version, self._being_written)
-        """Whether to read through a handle of the user's, which alone has the unflushed writes."""
-        self.may_cache = not self.in_process and self.version.settled
+        self.is_on_disk = _is_on_disk(source, self.version, self._being_written)
+        """False where only a handle of the user's has all the bytes, such as unflushed writes."""
+        self.in_process = not self.is_on_disk or isinstance(source, HandleSource)
+        self.may_cache = self.is_on_disk and self.version.settled
         self._cache_prefix = (source.location, self.version, target)
 
     @property
@@ -63,7 +64,7 @@ class Visit:
         """Whether all that was read belongs to one state of the files."""
         if not self.has_read:
             return True
-        if self.in_process:
+        if not self.is_on_disk:
             return self._grew_at_most() or unchanged(self._not_being_written())
         return (self.source.version() == self.version and unchanged(self.seen)) or (
             self._grew_at_most()
@@ -169,7 +170,9 @@ class Visit:
 
         def accept(answer: Answer, size: int) -> None:
             nonlocal done, stale
-            stale = stale or (worker is not None and self._touches_own_writes(answer.seen))
+            if self._touches_own_writes(answer.seen):
+                self.in_process, self.is_on_disk, self.may_cache = True, False, False
+                stale = worker is not None
             if not stale:
                 self._note(answer)
                 deliver(done, answer, size)
@@ -177,8 +180,7 @@ class Visit:
 
         while done < len(calls) and not stop():
             checkpoint()
-            if stale:
-                self.in_process, self.may_cache, stale = True, False, False
+            stale = False
             worker = None if self.in_process else post
             losses = _losses.get(key) or _Losses()
             if refusal := self._refusal(losses, calls[done]):
@@ -265,12 +267,14 @@ class Visit:
 
 
 def stamp_of(source: Source, version: Version, being_written: Set[object]) -> Version | None:
-    trusted = version.settled and not _needs_handle(source, version, being_written)
+    trusted = version.settled and _is_on_disk(source, version, being_written)
     return version if trusted else None
 
 
-def _needs_handle(source: Source, version: Version, being_written: Set[object]) -> bool:
-    return isinstance(source, HandleSource) or version.identity in being_written
+def _is_on_disk(source: Source, version: Version, being_written: Set[object]) -> bool:
+    if isinstance(source, HandleSource):
+        return version == source.steady_version
+    return version.identity not in being_written
 
 
 def _is_lasting(value: Any) -> bool:
