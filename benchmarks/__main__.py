@@ -23,6 +23,7 @@ from h5loupe.reader import cache
 AREAS = [
     "reading",
     "values",
+    "loaders",
     "tree",
     "labelled",
     "images",

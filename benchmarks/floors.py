@@ -104,3 +104,15 @@ def sample_floors(path, picks):
             identities_being_written()
 
     return {"the calls that keep it safe": read} if hasattr(os, "preadv") else {}
+
+
+def check_floors(path, count):
+    """To learn, `count` times, that neither another process nor this one has written to a file."""
+
+    def check():
+        for _ in range(count):
+            os.stat(name)
+            identities_being_written()
+
+    name = os.fspath(path)
+    return {"the checks alone": check}

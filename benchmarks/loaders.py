@@ -1,0 +1,71 @@
+"""What a training loop does: small reads at random from one dataset, beside h5py."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import h5loupe
+from benchmarks.floors import check_floors
+from benchmarks.race import Race
+from benchmarks.workloads import written
+
+_ROWS = 5000
+_PICKS = np.random.default_rng(0).integers(_ROWS, size=2000).tolist()
+_JOBS = {
+    "Labels, one at a time": ("labels", _PICKS),
+    "Runs of 32 rows": ("features", [slice(pick, pick + 32) for pick in _PICKS]),
+    "Images from gzip chunks of 100": ("digits", _PICKS),
+    "200 images from the gzip chunks that h5py chooses": ("colour", _PICKS[:200]),
+    "Strings": ("names", _PICKS),
+    "Records": ("records", _PICKS),
+    "Encoded images of 20 kB": ("encoded", _PICKS),
+}
+
+
+def training_set(f, rng):
+    f["labels"], f["features"] = rng.integers(10, size=_ROWS), rng.random((_ROWS, 64), "f4")
+    digits, colour = (rng.integers(0, 9, (_ROWS, *s), "u1") for s in ((28, 28), (32, 32, 3)))
+    f.create_dataset("digits", data=digits, chunks=(100, 28, 28), compression="gzip")
+    f.create_dataset("colour", data=colour, compression="gzip")
+    f["names"] = [f"sample {number}" for number in range(_ROWS)]
+    f["records"] = np.rec.fromarrays([np.arange(_ROWS), rng.random(_ROWS)], names="id,weight")
+    encoded = f.create_dataset("encoded", (_ROWS,), h5py.vlen_dtype("u1"))
+    for row in range(_ROWS):
+        encoded[row] = rng.integers(0, 256, rng.integers(15_000, 25_000), "u1")
+
+
+def races(folder: Path) -> Iterator[Race]:
+    path = written(folder, training_set)
+    for job, (name, keys) in _JOBS.items():
+        yield Race(
+            job,
+            partial(_ours, path, name, keys),
+            {"h5py": partial(_with_h5py, path, name, keys)},
+            "1×",
+            check=np.testing.assert_equal,
+            limits=check_floors(path, len(keys)),
+        )
+    for job, mode in (("a read-only", "r"), ("a writable", "r+")):
+        work = partial(_through_handle, path, mode)
+        peers = {"h5py": partial(work, lambda dataset: dataset)}
+        yield Race(f"Rows through {job} h5py handle", partial(work, h5loupe.open), peers, "1×")
+
+
+def _ours(path, name, keys):
+    dataset = h5loupe.open(path)[name]
+    return [dataset[key] for key in keys]
+
+
+def _with_h5py(path, name, keys):
+    with h5py.File(path) as f:
+        dataset = f[name].asstr() if name == "names" else f[name]
+        return [dataset[key] for key in keys]
+
+
+def _through_handle(path, mode, wrap):
+    with h5py.File(path, mode) as f:
+        dataset = wrap(f["features"])
+        return [dataset[pick] for pick in _PICKS]
