@@ -214,3 +214,13 @@ def test_a_walk_asks_for_many_small_groups_at_once(tmp_path, worker_requests):
         f.visit(lambda name: expected.append(f"/{name}"))
     assert [node.path for node in h5loupe.open(tmp_path / "file.h5").walk()] == expected
     assert len(worker_requests) < 30
+
+
+def test_links_moved_out_of_a_tracked_group_are_listed_by_name(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w", libver="latest") as f:
+        tracked, plain = f.create_group("tracked", track_order=True), f.create_group("plain")
+        for name in "dcba":
+            tracked[name] = 1
+            f.move(f"tracked/{name}", f"plain/{name}")
+        expected = list(plain)
+    assert list(h5loupe.open(tmp_path / "file.h5")["plain"]) == expected

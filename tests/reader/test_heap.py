@@ -1,6 +1,7 @@
 """Rows of variable length, which are read from the heap without libhdf5."""
 
 import struct
+import tracemalloc
 
 import h5py
 import numpy as np
@@ -114,3 +115,37 @@ def test_iterating_reads_few_rows_ahead(tmp_path, monkeypatch):
         f.create_dataset("x", (5000,), h5py.vlen_dtype("u1"))[0] = np.ones(2**15, "u1")
     monkeypatch.setattr(h5loupe.limits, "read_bytes", 2**16)
     assert sum(map(len, h5loupe.open(tmp_path / "file.h5")["x"])) == 2**15
+
+
+@pytest.mark.parametrize("kind", ["text", "bytes"])
+def test_a_short_row_does_not_bring_its_long_neighbours(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(Version, "settled", True)
+    texts = ["a", "b", "c", *["long" * 2**16] * 30]
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        rows = np.array([np.frombuffer(text.encode(), "u1") for text in texts], object)
+        f.create_dataset("bytes", data=rows, dtype=h5py.vlen_dtype("u1"))
+        f["text"] = texts
+    dataset = h5loupe.open(tmp_path / "file.h5")[kind]
+    assert len(dataset[0]) == len(dataset[1]) == 1
+    tracemalloc.start()
+    try:
+        assert len(dataset[2]) == 1
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_damaged_string_spares_those_in_other_collections(tmp_path, monkeypatch):
+    monkeypatch.setattr(Version, "settled", True)
+    path, texts = tmp_path / "file.h5", [f"{number} {'é' * 300}" for number in range(200)]
+    with h5py.File(path, "w") as f:
+        rows = f.create_dataset("x", (200,), h5py.string_dtype())
+        for row, text in enumerate(texts):
+            rows[row] = text
+    # libhdf5 never gets past a heap object whose size is zero.
+    stored = bytearray(path.read_bytes())
+    start = stored.rindex(b"GCOL") + 16
+    stored[start : start + 64] = bytes(64)
+    path.write_bytes(stored)
+    dataset = h5loupe.open(path)["x"]
+    assert [dataset[row] for row in (0, 1, 2, 3, 0)] == [*texts[:4], texts[0]]

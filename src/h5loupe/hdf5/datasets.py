@@ -167,7 +167,8 @@ def _find_dataset(session: Session, where: Where) -> Found:
 
 def _heap_base(found: Found, stored: DataType) -> int | None:
     is_row = stored.kind == "sequence" and stored.base and stored.base.size
-    if not is_row or stored.holds("reference"):
+    is_text = stored.kind == "string" and not stored.size
+    if not (is_row or is_text) or stored.holds("reference"):
         return None
     creation = h5i.get_file_id(found.id).get_create_plist()
     return creation.get_userblock() if creation.get_sizes() == (8, 8) else None

@@ -38,7 +38,8 @@ def describe(session: Session, path: str) -> NodeInfo:
 
 
 def names(session: Session, path: str, limit: int | None = None) -> tuple[str, ...]:
-    group = session.find(path).id
+    found = session.find(path)
+    group = found.id
     if not isinstance(group, h5g.GroupID):
         raise ReadError("it is not a group, so it has no children.")
     listed: dict[bytes, int] = {}
@@ -53,7 +54,9 @@ def names(session: Session, path: str, limit: int | None = None) -> tuple[str, .
 
     # Any order but the native one makes libhdf5 sort the whole group before the first name.
     group.links.iterate(collect, info=True, order=h5.ITER_NATIVE)
-    is_tracked = limit is None and any(listed.values())
+    # The properties are slow to get. But a link keeps its number when it is moved to another group.
+    is_numbered = limit is None and any(listed.values())
+    is_tracked = is_numbered and found.creation.get_link_creation_order() & h5p.CRT_ORDER_TRACKED
     ordered = sorted(listed, key=listed.__getitem__ if is_tracked else None)
     return tuple(decode_texts(ordered, session.target.encoding))
 

@@ -204,6 +204,6 @@ class Placement(_Record):
     segments: tuple[Segment, ...] = ()
     mappings: Mappings | None = None
     heap_base: int | None = None
-    """For rows of variable length with plain elements: where heap addresses count from."""
+    """For strings and plain rows of variable length: where heap addresses count from."""
     is_mounted: bool = False
     """It is in another file that the user has mounted on theirs, which only libhdf5 can follow."""

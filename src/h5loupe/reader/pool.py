@@ -32,6 +32,11 @@ class Task[Result]:
         """False if it has begun."""
         return self._claim() is not None
 
+    def wait(self) -> None:
+        """For a task that has begun."""
+        with self._running:
+            pass
+
     def result(self) -> Result:
         """Waits for a task that has begun."""
         with self._running:

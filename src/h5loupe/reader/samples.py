@@ -5,16 +5,18 @@ Data loaders ask for these millions of times, and planning costs several times t
 
 import math
 import sys
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.dtypes.decode import decode, objects
+from h5loupe.dtypes.decode import decode, decode_texts, objects
 from h5loupe.errors import ChangedError, Error
 from h5loupe.hdf5.handles import identities_being_written
 from h5loupe.hdf5.records import ChunkIndex, Placement, chunk_grid
@@ -31,9 +33,10 @@ _LARGEST_READ = 2**21
 _SMALL_SAMPLE = 2**13
 """Part of such a sample costs as much to read as all of it."""
 _LARGEST_SLAB = 2**24
-_OBJECTS_SAMPLED = 64
-_OBJECT_SLAB_BYTES = 2**16
-_SHORT_OBJECT = 2048
+_LARGEST_HEAP_SLAB = 2**18
+_POINTERS_PER_SLAB = 256
+_TEXTS_PER_SLAB = 4096
+_BYTE = DataType.parse("uint8")
 _ENTRY_BYTES = 400
 _WHOLE = slice(None)
 
@@ -123,51 +126,76 @@ class _Slabs(SamplePlan):
     """Samples that cost hardly more to read with their neighbours, which are then cached."""
 
     def __init__(self, visit: Visit, place: Placement, rows: int, read_rows: ReadRows) -> None:
+        """`read_rows` may decline, with None."""
         super().__init__(visit, place)
         self._rows_per_slab, self._read_rows = rows, read_rows
-        self._holds_rows = place.heap_base is not None
+        self._declined: set[int] = set()
         self._key = (visit.source.location, object())
 
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
-        if count >= self._rows_per_slab:
-            return None
         number, skipped = divmod(start, self._rows_per_slab)
-        values = self._slab(number)[skipped : skipped + count].copy()
+        if count >= self._rows_per_slab or (slab := self._slab(number)) is None:
+            return None
+        values = slab[skipped : skipped + count].copy()
         if len(values) < count:
-            values = np.concatenate(
-                [values, self._slab(number + 1)[: count - len(values)]], dtype=values.dtype
-            )
-        if self._holds_rows:
-            values = objects([row.copy() for row in values.flat]).reshape(values.shape)
+            if (slab := self._slab(number + 1)) is None:
+                return None
+            values = np.concatenate([values, slab[: count - len(values)]], dtype=values.dtype)
         self._check_version()
         return values.reshape(shape + values.shape[1 + len(self._shape) :])
 
-    def _slab(self, number: int) -> np.ndarray:
+    def _slab(self, number: int) -> np.ndarray | None:
+        if number in self._declined:
+            return None
         slab = decoded_chunks.get((*self._key, number))
         if slab is None:
             start = number * self._rows_per_slab
-            self._check_version()
             slab = self._read_rows(slice(start, start + self._rows_per_slab))
-            self._check_version()
-            decoded_chunks.put((*self._key, number), slab, _ENTRY_BYTES + _size_of(slab))
+            if slab is None:
+                self._declined.add(number)
+            else:
+                self._check_version()
+                decoded_chunks.put((*self._key, number), slab, _ENTRY_BYTES + _size_of(slab))
         return slab
 
 
-class _HeapRows(SamplePlan):
-    """Each sample is one long row of variable length, such as an encoded image."""
+class _InHeap(SamplePlan):
+    """A vector of strings or rows of variable length. Short ones are read in slabs."""
 
     def __init__(self, visit: Visit, place: Placement, pointers: SamplePlan) -> None:
         super().__init__(visit, place)
-        assert place.heap_base is not None and place.type.base
-        self._pointers, self._element = pointers, place.type.base
-        self._heap = Heap(*bytes_of(visit, place), place.heap_base)
+        assert place.heap_base is not None
+        self._pointers, self._is_text = pointers, place.type.base is None
+        heap = Heap(*bytes_of(visit, place), place.heap_base)
+        self._heap, self._element = heap, place.type.base or _BYTE
+        # The pointers of a slab have to lie in one chunk.
+        chunk = (place.storage.chunks or (_POINTERS_PER_SLAB,))[0]
+        rows = next(n for n in range(_POINTERS_PER_SLAB, 0, -1) if chunk % n == 0)
+        self._slabs = _Slabs(visit, place, rows, partial(_InHeap._short_rows, weakref.proxy(self)))
 
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
-        if shape or (pointer := self._pointers._rows(start, 1, ())) is None:
+        if (values := self._slabs._rows(start, count, shape)) is not None:
+            if not self._is_text:
+                values = objects([row.copy() for row in values.flat]).reshape(shape)
+            return values
+        if shape or (pointer := self._pointers.read(start)) is None:
             return None
         row = self._heap.row(pointer.view(POINTER), self._element, self._encoding)
         self._check_version()
-        return objects([row]).reshape(())
+        return self._values([row]).reshape(())
+
+    def _short_rows(self, span: slice) -> np.ndarray | None:
+        if (raw := self._pointers.read(span)) is None:
+            return None
+        pointers = raw.view(POINTER)
+        if int(pointers["length"].sum()) * self._element.itemsize > _LARGEST_HEAP_SLAB:
+            return None
+        return self._values(self._heap.rows(pointers, self._element, self._encoding))
+
+    def _values(self, rows: Any) -> np.ndarray:
+        if not self._is_text:
+            return objects(rows)
+        return decode_texts([row.tobytes().partition(b"\0")[0] for row in rows], self._encoding)
 
 
 def basic_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
@@ -180,30 +208,28 @@ def basic_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
 
 
 def plan_samples(
-    visit: Visit, path: str, place: Placement, latest: np.ndarray, read_rows: ReadRows
+    visit: Visit, path: str, place: Placement, read_rows: ReadRows
 ) -> SamplePlan | None:
-    """`latest` was just read from the dataset. `read_rows` reads it without a plan."""
+    """`read_rows` reads the dataset without a plan."""
     type, chunks, filters = place.type, place.storage.chunks, place.storage.filters
     if not place.shape or not (elements := math.prod(place.shape[1:])):
         return None
     size = elements * type.itemsize
-    is_elsewhere = place.storage.layout in ("virtual", "external") or place.is_mounted
-    if size > _LARGEST_READ or is_elsewhere or type.holds("reference"):
+    if size > _LARGEST_READ or place.is_mounted or type.holds("reference"):
         return None
     is_in_runs = not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters))
-    if type.size and is_in_runs:
-        return _runs(visit, path, place)
-    if type.kind == "string" or place.heap_base is not None:
-        some = latest.flat[:_OBJECTS_SAMPLED]
-        each = _size_of(some) // len(some) if len(some) else _SHORT_OBJECT
-        rows = _OBJECT_SLAB_BYTES // (each * elements) if each < _SHORT_OBJECT else 0
-    else:
-        rows = chunks[0] if chunks and not type.numpy.hasobject else 0
-    if rows > 1 and rows * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4):
-        return _Slabs(visit, place, rows, read_rows)
     if place.heap_base is not None and is_in_runs and len(place.shape) == 1:
         pointers = _runs(visit, path, replace(place, type=DataType("opaque", POINTER.itemsize)))
-        return pointers and _HeapRows(visit, place, pointers)
+        return pointers and _InHeap(visit, place, pointers)
+    if not type.size:
+        return None
+    if is_in_runs or not chunks:
+        return _runs(visit, path, place)
+    # A slab is the rows of one chunk, so it touches no chunk that its samples would not.
+    is_few_texts = type.kind == "string" and chunks[0] * elements <= _TEXTS_PER_SLAB
+    fits = chunks[0] * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4)
+    if fits and chunks[0] > 1 and (is_few_texts or not type.numpy.hasobject):
+        return _Slabs(visit, place, chunks[0], read_rows)
     return None
 
 

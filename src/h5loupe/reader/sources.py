@@ -145,7 +145,7 @@ class LocalSource:
 class HandleSource(LocalSource):
     """An h5py object of the user's. libhdf5 reads through it, in this process.
 
-    If it is read-only, its file is read and cached like any other until that is written to.
+    If it is read-only, its file is read and cached like any other until that changes.
     """
 
     def __init__(self, held: Any) -> None:
@@ -180,9 +180,8 @@ class HandleSource(LocalSource):
         return self.version() == version
 
     def _version_at(self, descriptor: int) -> Version:
-        """Without the ctime: to rename or delete the file changes nothing for a handle."""
-        status = os.fstat(descriptor)
-        return Version(self._token, status.st_size, status.st_mtime_ns)
+        """Not the path's identity: what libhdf5 says through an old handle is no use to others."""
+        return Version(self._token, *fields_of(os.fstat(descriptor))[1:])
 
     def __reduce__(self) -> Any:
         raise ArgumentError(

@@ -5,6 +5,7 @@ import codecs
 import copy
 import os
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -287,12 +288,12 @@ class Store:
                 return None
             values = read_selection(visit, path, place, selection)
             if may_plan and basic_parts(key, len(place.shape)):
-                self._plan_samples(visit, path, place, values)
+                self._plan_samples(visit, path, place)
             return values
 
         return self.consistently(work)
 
-    def _plan_samples(self, visit: Visit, path: str, place: Placement, latest: np.ndarray) -> None:
+    def _plan_samples(self, visit: Visit, path: str, place: Placement) -> None:
         """From a dataset's second read on, since many are read only once."""
         plans = self._sample_plans
         if (plan := plans.get(path)) and plan.version == visit.version:
@@ -307,9 +308,9 @@ class Store:
             and visit.may_cache
             and not visit.seen
         ):
-            plans[path] = plan_samples(
-                visit, path, place, latest, partial(self._read_in_full, path)
-            )
+            # Weakly, or a cycle would keep the user's h5py handle open.
+            read_rows = partial(Store._read_in_full, weakref.proxy(self), path)
+            plans[path] = plan_samples(visit, path, place, read_rows)
 
     def _visit(self) -> Visit:
         source = self.source

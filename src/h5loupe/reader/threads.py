@@ -52,9 +52,14 @@ def map_in_threads[Item, Result](
     helpers = [context.run(Task, drain) for _ in range(threads - 1)]
     try:
         context.run(drain)
-    finally:
-        running = [helper for helper in helpers if not helper.cancel()]
-    for helper in running:
+    except Exception:
+        _finish(helpers)  # The caller may go on to use what they are still writing to.
+        raise
+    except BaseException:
+        for helper in helpers:
+            helper.cancel()
+        raise
+    for helper in _finish(helpers):
         helper.result()
     return [results[position] for position in range(len(work))]
 
@@ -70,6 +75,14 @@ def started[Result](work: Callable[[], Result]) -> Callable[[], Result]:
         return task.result()
 
     return result
+
+
+def _finish(tasks: list[Task[None]]) -> list[Task[None]]:
+    """Cancels those that have not begun. Waits for the others, and returns them."""
+    running = [task for task in tasks if not task.cancel()]
+    for task in running:
+        task.wait()
+    return running
 
 
 def _checked[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:

@@ -117,8 +117,9 @@ def _direct_reader(
             )
         array = RowMajor(0, shape, _stored_dtype(place))
         return partial(read_contiguous, external_bytes(visit, place), array)
-    # A remote heap is best read through the blocks that are cached for libhdf5.
-    is_in_heap = place.heap_base is not None and visit.source.is_local
+    # A remote heap is best read through the blocks that are cached for libhdf5, which is also
+    # the quicker at many strings.
+    is_in_heap = place.heap_base is not None and place.type.base and visit.source.is_local
     if not visit.is_on_disk or place.is_mounted or not (is_self_contained or is_in_heap):
         return None
     if place.offset is not None:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import operator
+import pickle
 import time
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
@@ -102,7 +103,9 @@ class Visit:
             self._read_ahead.advance(call, self._prefetch)
 
     def _fetch_ahead(self, calls: list[Call], likely: Iterable[Call]) -> list[Any]:
-        guesses = (self._read_ahead.after(calls[0]) or likely) if self.may_cache else ()
+        # In this process, a guess that hung libhdf5 could not be cut off.
+        may_guess = self.may_cache and not self.in_process
+        guesses = (self._read_ahead.after(calls[0]) or likely) if may_guess else ()
         values = self._fetch(calls, [c for c in guesses if c not in calls and not self._cached(c)])
         for call, value in zip(calls, values, strict=True):
             if not _is_lasting(value):
@@ -114,7 +117,8 @@ class Visit:
         with contextlib.suppress(Error):
             visit = Visit(self.source, self.target, self._read_ahead)
             if visit.may_cache:
-                visit._fetch([], [call for call in guesses if not visit._cached(call)])
+                unknown = [call for call in guesses if not visit._cached(call)]
+                visit._fetch([], unknown)
 
     def _cached(self, call: Call) -> Answer | None:
         kept = metadata.get((*self._cache_prefix, call)) if self.may_cache else None
@@ -129,9 +133,10 @@ class Visit:
                 values.append(answer.value)
             settled = all(version is None or version.settled for version in answer.seen.values())
             if self.may_cache and settled and _is_lasting(answer.value):
+                size = size or len(pickle.dumps(answer))  # None was measured in this process.
                 metadata.put((*self._cache_prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
 
-        self.run(asked, keep)
+        self.run(asked, keep, stop=lambda: self.in_process and len(values) == len(calls))
         return values
 
     def run_shared(self, calls: Sequence[Call], deliver: Deliver, **options: Any) -> None:
@@ -200,7 +205,8 @@ class Visit:
                 if lost.how != "killed":
                     losses.seconds += time.monotonic() - started
                     _losses.put(key, losses, 1)
-                    if min(end, len(calls)) - done > 1:
+                    # A crash may also be the last request's doing, so it has to come twice.
+                    if min(end, len(calls)) - done > 1 or (lost.how == "crashed" and not searched):
                         searched = patience
                         continue
                 error = _lost_error(self._name(calls[done]), lost.how, searched or patience)
