@@ -221,6 +221,7 @@ def test_links_moved_out_of_a_tracked_group_are_listed_by_name(tmp_path):
         tracked, plain = f.create_group("tracked", track_order=True), f.create_group("plain")
         for name in "dcba":
             tracked[name] = 1
+        for name in "dcba":
             f.move(f"tracked/{name}", f"plain/{name}")
         expected = list(plain)
     assert list(h5loupe.open(tmp_path / "file.h5")["plain"]) == expected
