@@ -9,6 +9,7 @@ import imagecodecs
 import numpy as np
 
 from h5loupe import limits
+from h5loupe.dtypes.shuffle import unshuffle
 from h5loupe.hdf5 import client
 from h5loupe.hdf5.handles import identities_being_written
 from h5loupe.hdf5.messages import Request
@@ -19,7 +20,7 @@ from h5loupe.reader.threads import usable_cores
 
 
 def gzip_floors(path, wanted=slice(None)):
-    """libdeflate on the `wanted` chunks, on all cores. Nothing is unshuffled or put in order."""
+    """libdeflate on the `wanted` chunks, on all cores; and a bare loop that gives their values."""
     with h5py.File(path) as f:
         data, listed = f["data"], []
         data.id.chunk_iter(listed.append)
@@ -46,30 +47,25 @@ def gzip_floors(path, wanted=slice(None)):
         for number in numbers:
             imagecodecs.deflate_decode(stored()[number], out=out)
 
-    def fetch_and_inflate(numbers):
-        result = allocate((len(numbers), size), np.dtype(np.uint8))
-        with open(path, "rb", buffering=0) as file:
-            for number, out in zip(numbers, result, strict=True):
-                imagecodecs.deflate_decode(fetch(file, chunks[number]), out=out)
-
     def fetch_inflate_and_place(result, numbers):
-        values = np.empty(chunk_shape, dtype)
+        values, shuffled = np.empty(chunk_shape, dtype), np.empty(size, np.uint8)
         with open(path, "rb", buffering=0) as file:
             for chunk in (chunks[number] for number in numbers):
-                imagecodecs.deflate_decode(fetch(file, chunk), out=as_bytes(values))
                 spans = zip(chunk.chunk_offset, chunk_shape, strict=True)
-                result[tuple(slice(start, start + n) for start, n in spans)] = values
+                place = result[tuple(slice(start, start + n) for start, n in spans)]
+                ordered = place if place.flags.c_contiguous else values
+                inflated = shuffled if is_shuffled else as_bytes(ordered)
+                imagecodecs.deflate_decode(fetch(file, chunk), out=inflated)
+                if is_shuffled:
+                    unshuffle(inflated, dtype.itemsize, as_bytes(ordered))
+                place[...] = ordered
+
+    def bare_loop():
+        on_all_cores(partial(fetch_inflate_and_place, allocate(shape, dtype)))
 
     stored()
-    floors = {
-        "inflating alone": lambda: on_all_cores(inflate),
-        "from the file into new memory": lambda: on_all_cores(fetch_and_inflate),
-    }
-    if not is_shuffled:
-        floors["and into place"] = lambda: on_all_cores(
-            partial(fetch_inflate_and_place, allocate(shape, dtype))
-        )
-    return floors
+    floors = {"inflating alone": lambda: on_all_cores(inflate)}
+    return floors | ({"a bare loop": bare_loop} if len(chunks) > 1 else {})
 
 
 def request_floors(path, count):

@@ -30,7 +30,8 @@ def training_set(f, rng):
     digits, colour = (rng.integers(0, 9, (_ROWS, *s), "u1") for s in ((28, 28), (32, 32, 3)))
     f.create_dataset("digits", data=digits, chunks=(100, 28, 28), compression="gzip")
     f.create_dataset("colour", data=colour, compression="gzip")
-    f["names"] = [f"sample {number}" for number in range(_ROWS)]
+    names = [f"sample {number}" for number in range(_ROWS)]
+    f.create_dataset("names", data=names, dtype=h5py.string_dtype(), compression="gzip")
     f["records"] = np.rec.fromarrays([np.arange(_ROWS), rng.random(_ROWS)], names="id,weight")
     encoded = f.create_dataset("encoded", (_ROWS,), h5py.vlen_dtype("u1"))
     for row in range(_ROWS):

@@ -149,3 +149,18 @@ def test_a_damaged_string_spares_those_in_other_collections(tmp_path, monkeypatc
     path.write_bytes(stored)
     dataset = h5loupe.open(path)["x"]
     assert [dataset[row] for row in (0, 1, 2, 3, 0)] == [*texts[:4], texts[0]]
+
+
+@pytest.mark.parametrize("options", LAYOUTS, ids=str)
+@pytest.mark.parametrize("length", [3, 3000])
+def test_single_strings_soon_need_no_worker(
+    tmp_path, monkeypatch, worker_requests, options, length
+):
+    monkeypatch.setattr(Version, "settled", True)
+    texts = [f"{number}é" * length * (number % 50 > 0) for number in range(700)]
+    with h5py.File(tmp_path / "file.h5", "w", userblock_size=512) as f:
+        f.create_dataset("x", data=texts, dtype=h5py.string_dtype(), **options)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    order = np.random.default_rng(0).permutation(700).tolist()
+    assert [dataset[row] for row in order] == [texts[row] for row in order]
+    assert len(worker_requests) < 30

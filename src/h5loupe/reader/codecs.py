@@ -52,8 +52,7 @@ def _undo(data: np.ndarray, filters: Sequence[Filter], out: np.ndarray) -> None:
     if not filters:
         if len(data) != len(out):
             raise ValueError(f"it decodes to {len(data):,} bytes in place of {len(out):,}")
-        if not np.may_share_memory(data, out):
-            out[:] = data
+        out[:] = data  # NumPy skips this if they are the same bytes.
         return
     *earlier, last = filters
     if not earlier or last.id == _FLETCHER32:

@@ -8,7 +8,6 @@ import sys
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,7 @@ from h5loupe.hdf5.records import ChunkIndex, Placement, chunk_grid
 from h5loupe.reader import codecs
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.contiguous import as_bytes
-from h5loupe.reader.heap import POINTER, Heap, OddHeapError
+from h5loupe.reader.heap import Heap, OddHeapError
 from h5loupe.reader.sources import LocalSource
 from h5loupe.reader.values import bytes_of, index_if_useful
 from h5loupe.reader.visit import Visit
@@ -162,34 +161,33 @@ class _Slabs(SamplePlan):
 class _InHeap(SamplePlan):
     """A vector of strings or rows of variable length. Short ones are read in slabs."""
 
-    def __init__(self, visit: Visit, place: Placement, pointers: SamplePlan) -> None:
+    def __init__(self, visit: Visit, place: Placement, read_pointers: ReadRows) -> None:
         super().__init__(visit, place)
         assert place.heap_base is not None
-        self._pointers, self._is_text = pointers, place.type.base is None
-        heap = Heap(*bytes_of(visit, place), place.heap_base)
-        self._heap, self._element = heap, place.type.base or _BYTE
-        # The pointers of a slab have to lie in one chunk.
-        chunk = (place.storage.chunks or (_POINTERS_PER_SLAB,))[0]
-        rows = next(n for n in range(_POINTERS_PER_SLAB, 0, -1) if chunk % n == 0)
-        self._slabs = _Slabs(visit, place, rows, partial(_InHeap._short_rows, weakref.proxy(self)))
+        self._heap = Heap(*bytes_of(visit, place), place.heap_base)
+        self._is_text, self._element = place.type.base is None, place.type.base or _BYTE
+        self._pointers = _Slabs(visit, place, _POINTERS_PER_SLAB, read_pointers)
+        read_short = partial(_InHeap._short_rows, weakref.proxy(self))
+        self._short = _Slabs(visit, place, _POINTERS_PER_SLAB, read_short)
 
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
-        if (values := self._slabs._rows(start, count, shape)) is not None:
+        if (values := self._short._rows(start, count, shape)) is not None:
             if not self._is_text:
                 values = objects([row.copy() for row in values.flat]).reshape(shape)
             return values
-        if shape or (pointer := self._pointers.read(start)) is None:
+        if shape or (pointer := self._pointers._rows(start, 1, ())) is None:
             return None
-        row = self._heap.row(pointer.view(POINTER), self._element, self._encoding)
+        row = self._heap.row(pointer, self._element, self._encoding)
         self._check_version()
         return self._values([row]).reshape(())
 
     def _short_rows(self, span: slice) -> np.ndarray | None:
-        if (raw := self._pointers.read(span)) is None:
+        pointers = self._pointers._slab(span.start // _POINTERS_PER_SLAB)
+        if pointers is None:
             return None
-        pointers = raw.view(POINTER)
         if int(pointers["length"].sum()) * self._element.itemsize > _LARGEST_HEAP_SLAB:
             return None
+        self._check_version()
         return self._values(self._heap.rows(pointers, self._element, self._encoding))
 
     def _values(self, rows: Any) -> np.ndarray:
@@ -210,20 +208,17 @@ def basic_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
 def plan_samples(
     visit: Visit, path: str, place: Placement, read_rows: ReadRows
 ) -> SamplePlan | None:
-    """`read_rows` reads the dataset without a plan."""
+    """`read_rows` reads the dataset without a plan; or its pointers, if it lies in the heap."""
     type, chunks, filters = place.type, place.storage.chunks, place.storage.filters
     if not place.shape or not (elements := math.prod(place.shape[1:])):
         return None
     size = elements * type.itemsize
     if size > _LARGEST_READ or place.is_mounted or type.holds("reference"):
         return None
-    is_in_runs = not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters))
-    if place.heap_base is not None and is_in_runs and len(place.shape) == 1:
-        pointers = _runs(visit, path, replace(place, type=DataType("opaque", POINTER.itemsize)))
-        return pointers and _InHeap(visit, place, pointers)
     if not type.size:
-        return None
-    if is_in_runs or not chunks:
+        is_in_heap = place.heap_base is not None and len(place.shape) == 1
+        return _InHeap(visit, place, read_rows) if is_in_heap else None
+    if not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters)):
         return _runs(visit, path, place)
     # A slab is the rows of one chunk, so it touches no chunk that its samples would not.
     is_few_texts = type.kind == "string" and chunks[0] * elements <= _TEXTS_PER_SLAB

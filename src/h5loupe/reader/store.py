@@ -25,7 +25,7 @@ from h5loupe.reader.samples import SamplePlan, basic_parts, plan_samples
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
-from h5loupe.reader.values import placement_of, read_selection
+from h5loupe.reader.values import placement_of, read_pointers, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
 
 _ATTEMPTS = 4
@@ -302,15 +302,18 @@ class Store:
         if not is_repeat and len(plans) >= _SAMPLE_PLANS:
             plans.clear()
         plans[path] = None
-        if (
-            is_repeat
-            and isinstance(self.source, LocalSource)
-            and visit.may_cache
-            and not visit.seen
-        ):
+        is_steady = isinstance(self.source, LocalSource) and visit.may_cache and not visit.seen
+        if is_repeat and is_steady:
             # Weakly, or a cycle would keep the user's h5py handle open.
-            read_rows = partial(Store._read_in_full, weakref.proxy(self), path)
-            plans[path] = plan_samples(visit, path, place, read_rows)
+            read = Store._read_in_full if place.heap_base is None else Store._read_pointers
+            plans[path] = plan_samples(visit, path, place, partial(read, weakref.proxy(self), path))
+
+    def _read_pointers(self, path: str, span: slice) -> np.ndarray | None:
+        def work(visit: Visit) -> np.ndarray | None:
+            visit.has_read = True
+            return read_pointers(visit, path, span)
+
+        return self.consistently(work)
 
     def _visit(self) -> Visit:
         source = self.source

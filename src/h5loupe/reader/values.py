@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -74,7 +75,9 @@ def read_box(
     if place.storage.layout == "virtual":
         read_virtual(visit, where, place, box, out, partial(read_box, depth=depth + 1), depth)
         return
-    read_stored = _direct_reader(visit, where, place, box)
+    # libhdf5 is the quicker at many strings. A remote heap is best read through its cached blocks.
+    follows_pointers = place.type.kind == "sequence" and visit.source.is_local
+    read_stored = _direct_reader(visit, where, place, box, follows_pointers)
     if read_stored is None:
         _read_in_libhdf5(visit, where, place, box, out)
         return
@@ -94,6 +97,21 @@ def read_box(
         raise explain(visit.target.name(where), cause) from None
 
 
+def read_pointers(visit: Visit, path: str, span: slice) -> np.ndarray | None:
+    """Where elements of a vector lie in the heap. None if that cannot be read without libhdf5."""
+    place = placement_of(visit, path)
+    if place.heap_base is None or not place.shape or len(place.shape) > 1:
+        return None
+    box = (range(place.shape[0])[span],)
+    if not box[0] or not (read_stored := _direct_reader(visit, path, place, box, True)):
+        return None
+    raw = np.empty(len(box[0]), _stored_dtype(place))
+    with suppress(WithheldError):
+        read_stored(box, raw)
+        return raw.view(POINTER)
+    return None
+
+
 def _decoded(visit: Visit, place: Placement, raw: np.ndarray) -> np.ndarray:
     encoding = visit.target.encoding
     if place.heap_base is not None and place.type.base:
@@ -104,7 +122,7 @@ def _decoded(visit: Visit, place: Placement, raw: np.ndarray) -> np.ndarray:
 
 
 def _direct_reader(
-    visit: Visit, where: Where, place: Placement, box: Box
+    visit: Visit, where: Where, place: Placement, box: Box, follows_pointers: bool
 ) -> Callable[[Box, np.ndarray], None] | None:
     """A function that fetches stored elements without libhdf5, if there can be one."""
     is_self_contained = place.type.size and not place.type.holds("reference")
@@ -117,9 +135,7 @@ def _direct_reader(
             )
         array = RowMajor(0, shape, _stored_dtype(place))
         return partial(read_contiguous, external_bytes(visit, place), array)
-    # A remote heap is best read through the blocks that are cached for libhdf5, which is also
-    # the quicker at many strings.
-    is_in_heap = place.heap_base is not None and place.type.base and visit.source.is_local
+    is_in_heap = place.heap_base is not None and follows_pointers
     if not visit.is_on_disk or place.is_mounted or not (is_self_contained or is_in_heap):
         return None
     if place.offset is not None:
