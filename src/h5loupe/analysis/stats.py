@@ -14,9 +14,9 @@ from h5loupe.analysis.numbers import in_memory_order, real_numbers
 from h5loupe.reader.threads import map_in_threads
 
 # A piece stays in the processor's cache over the several passes that it takes.
-_PIECE = 2**18
-# BLAS sums a row this short without starting threads of its own.
-_ROW = 2**12
+_PIECE = 2**17
+# BLAS starts no threads for a row this short, and NumPy frees the GIL only for over 500 rows.
+_ROW = 2**7
 _ONES = np.ones(_ROW)
 
 

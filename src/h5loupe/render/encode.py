@@ -6,6 +6,7 @@ from functools import partial
 
 import imagecodecs
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from h5loupe.reader.threads import map_in_threads
@@ -50,10 +51,7 @@ def png(pixels: Pixels) -> bytes:
 def _stripe(rows: Pixels, depth: int, count: int, start: int) -> tuple[bytes, bytes]:
     """Scanlines, and the same compressed."""
     lines = _filtered(rows, depth, count, start)
-    # After filtering, runs of zeros are almost the only repeats, and photographs have few of those.
-    has_runs = np.count_nonzero(lines) < 0.75 * lines.size
-    strategy = zlib.Z_RLE if has_runs else zlib.Z_HUFFMAN_ONLY
-    compressor = zlib.compressobj(1, wbits=-15, memLevel=9, strategy=strategy)
+    compressor = isal_zlib.compressobj(1, wbits=-15)
     return lines.tobytes(), compressor.compress(lines.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
