@@ -1,7 +1,6 @@
 """The parts of a read that cannot be left out, each timed with nothing around it."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import h5py
@@ -13,10 +12,10 @@ from h5loupe.dtypes.shuffle import unshuffle
 from h5loupe.hdf5 import client
 from h5loupe.hdf5.handles import identities_being_written
 from h5loupe.hdf5.messages import Request
-from h5loupe.reader.buffers import allocate
+from h5loupe.reader.buffers import Scratch, allocate
 from h5loupe.reader.contiguous import as_bytes
 from h5loupe.reader.store import Store
-from h5loupe.reader.threads import usable_cores
+from h5loupe.reader.threads import map_in_threads, usable_cores
 
 
 def gzip_floors(path, wanted=slice(None)):
@@ -39,13 +38,12 @@ def gzip_floors(path, wanted=slice(None)):
             return [fetch(file, chunk) for chunk in chunks]
 
     def on_all_cores(share):
-        with ThreadPoolExecutor(cores) as pool:
-            list(pool.map(share, np.array_split(np.arange(len(chunks)), cores)))
+        map_in_threads(share, np.array_split(np.arange(len(chunks)), cores))
 
     def inflate(numbers):
-        out = np.empty(size, np.uint8)
-        for number in numbers:
-            imagecodecs.deflate_decode(stored()[number], out=out)
+        with Scratch(size) as out:
+            for number in numbers:
+                imagecodecs.deflate_decode(stored()[number], out=out)
 
     def fetch_inflate_and_place(result, numbers):
         values, shuffled = np.empty(chunk_shape, dtype), np.empty(size, np.uint8)
