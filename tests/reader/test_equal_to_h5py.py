@@ -110,6 +110,21 @@ def test_text_and_user_handles_take_any_selection(tmp_path_factory, data):
         assert result.tolist() == expected.astype(str).tolist()
 
 
+@pytest.mark.parametrize("compression", [None, 1])
+@pytest.mark.parametrize(("depth", "each"), [(2, 1), (3, 1), (3, 2), (4, 2)])
+def test_colours_in_chunks_of_their_own(tmp_path, monkeypatch, compression, depth, each):
+    monkeypatch.setattr(Version, "settled", True)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        source = random_array((70, 40, 50, depth), ">i2")
+        options = {"chunks": (32, 16, 16, each), "compression": compression, "fillvalue": -1}
+        x = f.create_dataset("x", source.shape, source.dtype, **options)
+        x[:32], x[32:, ..., :1] = source[:32], source[32:, ..., :1]
+        expected = x[...]
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    for key in (..., np.s_[3, ..., 0], np.s_[:, ::3], np.s_[[1, 5, 69], :, 7:, ::-1], ...):
+        np.testing.assert_array_equal(dataset[key], expected[key])
+
+
 def test_a_chunk_that_skipped_its_filters(tmp_path):
     rows = np.arange(8000, dtype="i4").reshape(2, 4000)
     with h5py.File(tmp_path / "file.h5", "w") as f:

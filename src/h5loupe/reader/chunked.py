@@ -1,10 +1,10 @@
 """Decode the chunks that hold a box and put them in place, on threads."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,12 @@ _CHUNKS_PER_PIECE = 2**14
 _BATCHES_PER_CORE = 2
 _LEAST_DECODED = 2**17
 _LEAST_COPIED = 2**21
+_MOST_COLOURS = 4
+_LARGEST_JOINED = 2**20
 _ENTRY_BYTES = 400
 
-_Part = tuple[int, Box, tuple[slice, ...]]
+_Put = tuple[slice, ...]
+_Part = tuple[int, Box, _Put]
 """A chunk's number, the indices wanted from it, and their place in the result."""
 _Stored = tuple[np.ndarray, int]
 """A chunk's bytes, and the mask of the filters that it skipped."""
@@ -114,9 +117,27 @@ class ChunkedArray:
         keep = [n for n, within, _ in parts if may_keep and not self._is_used_up(n, within)]
         kept = dict(zip(keep, allocate((len(keep), *self.chunks), self.dtype), strict=True))
         with self.stored.fetched(numbers) as fetched:
-            for (number, within, put), chunk in zip(parts, fetched.each(), strict=True):
-                self._place(number, chunk, within, out[put], kept.get(number))
+            places = self._places(out, [put for _, _, put in parts])
+            for part, chunk, place in zip(parts, fetched.each(), places, strict=True):
+                self._place(part[0], chunk, part[1], place, kept.get(part[0]))
         self._keep(kept)
+
+    def _places(self, out: np.ndarray, puts: list[_Put]) -> Iterator[np.ndarray]:
+        """Where to write each part. All have arrived in `out` once this is exhausted.
+
+        h5py gives each colour of an image chunks of its own. Those are joined apart from the
+        result, where NumPy needs one long loop for it and not thousands of short ones.
+        """
+        depth = out.shape[len(self.chunks) - 1]
+        is_thin = self.chunks[-1] < depth <= _MOST_COLOURS and self.chunk_bytes <= _LARGEST_JOINED
+        for leading, together in groupby(puts, lambda put: put[:-1]):
+            colours = [put[-1] for put in together]
+            if not (is_thin and sum(each.stop - each.start for each in colours) == depth):
+                yield from (out[*leading, each] for each in colours)
+                continue
+            joined = np.empty_like(out[leading], order="C")
+            yield from (joined[*[slice(None)] * len(leading), each] for each in colours)
+            out[leading] = joined
 
     def _place(
         self, number: int, stored: _Stored, within: Box, out: np.ndarray, kept: np.ndarray | None
