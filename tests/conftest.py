@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from h5loupe.hdf5 import client
+from h5loupe.hdf5.versions import Version
 
 settings.register_profile(
     "seeded",
@@ -24,6 +25,12 @@ def corpus():
     if not folder:
         pytest.skip("H5LOUPE_CORPUS does not name a folder of sample files")
     return Path(folder)
+
+
+@pytest.fixture
+def always_cache(monkeypatch):
+    """A file written an instant ago is not cached, which would hide a stale cache from a test."""
+    monkeypatch.setattr(Version, "settled", True)
 
 
 @pytest.fixture

@@ -9,17 +9,14 @@ import pytest
 
 import h5loupe
 from h5loupe.hdf5 import requests
-from h5loupe.hdf5.versions import Version
 from h5loupe.reader import cache, values
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "preadv"), reason="there libhdf5 reads it all")
+pytestmark = [
+    pytest.mark.skipif(not hasattr(os, "preadv"), reason="there libhdf5 reads it all"),
+    pytest.mark.usefixtures("always_cache"),
+]
 
 SOURCE = np.arange(60_000).reshape(60, 1000)
-
-
-@pytest.fixture(autouse=True)
-def always_cache(monkeypatch):
-    monkeypatch.setattr(Version, "settled", True)
 
 
 def written(path, source=SOURCE, **options):

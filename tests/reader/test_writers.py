@@ -14,19 +14,12 @@ import pytest
 
 import h5loupe
 from h5loupe.hdf5 import client
-from h5loupe.hdf5.versions import Version
 
 
 def write(path, value, shape=(4, 5000), **options):
     with h5py.File(path, "w") as f:
         f.create_dataset("x", data=np.full(shape, value), **options).attrs["value"] = value
     return path
-
-
-@pytest.fixture
-def always_cache(monkeypatch):
-    """A file written an instant ago is not cached, which would hide a stale cache from a test."""
-    monkeypatch.setattr(Version, "settled", True)
 
 
 @contextmanager

@@ -117,27 +117,19 @@ class ChunkedArray:
         keep = [n for n, within, _ in parts if may_keep and not self._is_used_up(n, within)]
         kept = dict(zip(keep, allocate((len(keep), *self.chunks), self.dtype), strict=True))
         with self.stored.fetched(numbers) as fetched:
+            # `_places` comes first, so that it runs to its end.
             places = self._places(out, [put for _, _, put in parts])
-            for part, chunk, place in zip(parts, fetched.each(), places, strict=True):
-                self._place(part[0], chunk, part[1], place, kept.get(part[0]))
+            for place, (number, within, _), chunk in zip(
+                places, parts, fetched.each(), strict=True
+            ):
+                self._place(number, chunk, within, place, kept.get(number))
         self._keep(kept)
 
     def _places(self, out: np.ndarray, puts: list[_Put]) -> Iterator[np.ndarray]:
-        """Where to write each part. All have arrived in `out` once this is exhausted.
-
-        h5py gives each colour of an image chunks of its own. Those are joined apart from the
-        result, where NumPy needs one long loop for it and not thousands of short ones.
-        """
+        """Where to write each part. All have arrived in `out` once this is exhausted."""
         depth = out.shape[len(self.chunks) - 1]
         is_thin = self.chunks[-1] < depth <= _MOST_COLOURS and self.chunk_bytes <= _LARGEST_JOINED
-        for leading, together in groupby(puts, lambda put: put[:-1]):
-            colours = [put[-1] for put in together]
-            if not (is_thin and sum(each.stop - each.start for each in colours) == depth):
-                yield from (out[*leading, each] for each in colours)
-                continue
-            joined = np.empty_like(out[leading], order="C")
-            yield from (joined[*[slice(None)] * len(leading), each] for each in colours)
-            out[leading] = joined
+        return _joining_colours(out, puts, depth) if is_thin else (out[put] for put in puts)
 
     def _place(
         self, number: int, stored: _Stored, within: Box, out: np.ndarray, kept: np.ndarray | None
@@ -235,6 +227,20 @@ class ChunkedArray:
 
     def _bad_chunk(self, number: int, cause: Exception) -> ReadError:
         return ReadError(f"the chunk at {self._corner(number)} is bad: {damage(cause)}")
+
+
+def _joining_colours(out: np.ndarray, puts: list[_Put], depth: int) -> Iterator[np.ndarray]:
+    """h5py gives each colour of an image chunks of its own. Those are joined apart from the
+    result, where NumPy needs one long loop for it and not thousands of short ones.
+    """
+    for leading, together in groupby(puts, lambda put: put[:-1]):
+        colours = [put[-1] for put in together]
+        if sum(each.stop - each.start for each in colours) < depth:
+            yield from (out[*leading, each] for each in colours)
+            continue
+        joined = np.empty_like(out[leading], order="C")
+        yield from (joined[*[slice(None)] * len(leading), each] for each in colours)
+        out[leading] = joined
 
 
 def _tapering(parts: list[_Part], least: int, most: int) -> list[list[_Part]]:

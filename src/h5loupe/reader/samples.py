@@ -15,7 +15,8 @@ import numpy as np
 
 from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
-from h5loupe.dtypes.decode import decode, decode_texts, objects
+from h5loupe.dtypes.decode import decode_texts, objects
+from h5loupe.dtypes.packed import Shape, decode_as
 from h5loupe.errors import ChangedError, Error
 from h5loupe.hdf5.handles import identities_being_written
 from h5loupe.hdf5.records import ChunkIndex, Placement, chunk_grid
@@ -39,7 +40,6 @@ _BYTE = DataType.parse("uint8")
 _ENTRY_BYTES = 400
 _WHOLE = slice(None)
 
-type Shape = tuple[int, ...]
 type ReadRows = Callable[[slice], Any]
 
 
@@ -117,8 +117,7 @@ class _Runs(SamplePlan):
             codecs.decode(stored, self._filters, 0, as_bytes(out))
         if self._is_native:
             return out
-        values = decode(as_bytes(out).reshape(out.size, -1), self._type, self._encoding)
-        return values.reshape(shape + values.shape[1:])
+        return decode_as(as_bytes(out).reshape(out.size, -1), self._type, self._encoding, shape)
 
 
 class _Slabs(SamplePlan):
@@ -187,7 +186,7 @@ class _InHeap(SamplePlan):
             return None
         if int(pointers["length"].sum()) * self._element.itemsize > _LARGEST_HEAP_SLAB:
             return None
-        self._check_version()
+        self._check_version()  # The pointers may be from the cache, and a handle closed since.
         return self._values(self._heap.rows(pointers, self._element, self._encoding))
 
     def _values(self, rows: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ from h5loupe.reader.samples import SamplePlan, basic_parts, plan_samples
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
-from h5loupe.reader.values import placement_of, read_pointers, read_selection
+from h5loupe.reader.values import read_pointers, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
 
 _ATTEMPTS = 4
@@ -159,8 +159,7 @@ class Store:
         small = [d.path for d in datasets if self.is_local and (d.byte_count or 0) <= _SMALL_BYTES]
 
         def work(visit: Visit) -> dict[str, Storage | None]:
-            places = visit.ask_many("placement", [(p, visit.is_on_disk) for p in small])
-            pairs = zip(small, places, strict=True)
+            pairs = zip(small, visit.placements(small), strict=True)
             found = {path: place.storage for path, place in pairs if not isinstance(place, Error)}
             rest = [dataset.path for dataset in datasets if dataset.path not in found]
             pairs = zip(rest, visit.ask_many("storage", [(p,) for p in rest]), strict=True)
@@ -172,7 +171,7 @@ class Store:
         """The first index of each chunk that was written, one to a row; None if over `limit`."""
 
         def work(visit: Visit) -> np.ndarray | None:
-            place = placement_of(visit, path)
+            place = visit.placement(path)
             chunks = place.storage.chunks
             index = chunks and (place.index or visit.ask("chunk_index", path, place.shape, limit))
             if not chunks or not index or len(index.numbers) > limit:
@@ -280,7 +279,7 @@ class Store:
 
         def work(visit: Visit) -> np.ndarray | None:
             visit.has_read = True
-            place = placement_of(visit, path)
+            place = visit.placement(path)
             if expect is not None:
                 _check_unchanged(visit, expect, place)
             selection = select(key, place.shape or ())

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from h5loupe import limits
-from h5loupe.dtypes.decode import decode
+from h5loupe.dtypes.packed import decode_as
 from h5loupe.errors import AccessError, Error, FieldError, LimitError, MissingFileError, ReadError
 from h5loupe.hdf5.failures import explain
 from h5loupe.hdf5.memory import check_fits, too_large
@@ -39,10 +39,6 @@ _INDEXED_CHUNKS_PER_REQUEST = 300
 """Listing this many chunks costs about as much as one read through the worker."""
 _ALWAYS_INDEXED = 5000
 _SPARSE_INDEXES = (2**13, 2**17)
-
-
-def placement_of(visit: Visit, where: Where) -> Placement:
-    return visit.ask("placement", where, visit.is_on_disk)
 
 
 def read_selection(visit: Visit, path: str, place: Placement, selection: Selection) -> np.ndarray:
@@ -99,7 +95,7 @@ def read_box(
 
 def read_pointers(visit: Visit, path: str, span: slice) -> np.ndarray | None:
     """Where elements of a vector lie in the heap. None if that cannot be read without libhdf5."""
-    place = placement_of(visit, path)
+    place = visit.placement(path)
     if place.heap_base is None or not place.shape or len(place.shape) > 1:
         return None
     box = (range(place.shape[0])[span],)
@@ -117,8 +113,7 @@ def _decoded(visit: Visit, place: Placement, raw: np.ndarray) -> np.ndarray:
     if place.heap_base is not None and place.type.base:
         heap = Heap(*bytes_of(visit, place), place.heap_base)
         return heap.rows(raw.ravel().view(POINTER), place.type.base, encoding).reshape(raw.shape)
-    values = decode(as_bytes(raw).reshape(raw.size, raw.itemsize), place.type, encoding)
-    return values.reshape(raw.shape + values.shape[1:])
+    return decode_as(as_bytes(raw).reshape(raw.size, -1), place.type, encoding, raw.shape)
 
 
 def _direct_reader(

@@ -43,7 +43,7 @@ def read_virtual(
     sizes = [math.prod(map(len, put)) for _, put, _ in hits]
     if (sum(sizes) if are_apart else max(sizes)) < math.prod(map(len, box)):
         out[...] = visit.ask("fill", where)
-    sources = visit.ask_many("placement", [(part.source, visit.is_on_disk) for part, *_ in hits])
+    sources = visit.placements(part.source for part, *_ in hits)
 
     def copy(number: int) -> None:
         (part, put, ordinals), source = hits[number], sources[number]

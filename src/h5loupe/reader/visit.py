@@ -13,7 +13,7 @@ from typing import Any
 from h5loupe.errors import Error, HangError, PathError, ReadError
 from h5loupe.hdf5 import client, handles
 from h5loupe.hdf5.messages import Answer, Call, Request
-from h5loupe.hdf5.records import Target
+from h5loupe.hdf5.records import Placement, Target, Where
 from h5loupe.hdf5.versions import Version, Versions, unchanged
 from h5loupe.reader.cache import Cache, metadata
 from h5loupe.reader.cancellation import checkpoint
@@ -92,6 +92,13 @@ class Visit:
         fetched = iter(self._fetch_ahead(unknown, ()) if unknown else ())
         return [self._note(answer) if answer else next(fetched) for answer in kept]
 
+    def placement(self, where: Where) -> Placement:
+        return self.ask("placement", where, self.is_on_disk)
+
+    def placements(self, wheres: Iterable[Where]) -> list[Any]:
+        """Placements or errors. They bring a small chunk index along, if it can be used."""
+        return self.ask_many("placement", [(where, self.is_on_disk) for where in wheres])
+
     def _answer(self, call: Call, likely: Iterable[Call]) -> Any:
         self._keep_ahead_of(call)
         if kept := self._cached(call):
@@ -136,6 +143,7 @@ class Visit:
                 size = size or len(pickle.dumps(answer))  # None was measured in this process.
                 metadata.put((*self._cache_prefix, asked[number]), answer, _ENTRY_BYTES + 2 * size)
 
+        # A link may lead to a file that is read in this process, and there guessing ends.
         self.run(asked, keep, stop=lambda: self.in_process and len(values) == len(calls))
         return values
 
