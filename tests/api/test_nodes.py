@@ -225,3 +225,13 @@ def test_links_moved_out_of_a_tracked_group_are_listed_by_name(tmp_path):
             f.move(f"tracked/{name}", f"plain/{name}")
         expected = list(plain)
     assert list(h5loupe.open(tmp_path / "file.h5")["plain"]) == expected
+
+
+def test_a_pickled_source_is_only_its_path(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = [1, 2, 3]
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    assert dataset[...].tolist() == [1, 2, 3]
+    copied = pickle.loads(pickle.dumps(dataset))
+    assert vars(copied.store.source) == {"location": str(tmp_path / "file.h5")}
+    assert copied[...].tolist() == [1, 2, 3]

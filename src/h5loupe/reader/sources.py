@@ -4,9 +4,9 @@ import io
 import os
 import re
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from operator import call
 from pathlib import Path
 from typing import Any, Protocol
@@ -73,7 +73,14 @@ class LocalSource:
 
     def __init__(self, path: str) -> None:
         self.location = path
-        self._opener = [partial(os.open, path, _READ_ONLY)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The flags for opening differ between systems."""
+        return {"location": self.location}
+
+    @cached_property
+    def _opener(self) -> list[Callable[[], int]]:
+        return [partial(os.open, self.location, _READ_ONLY)]
 
     def version(self) -> Version:
         try:
