@@ -36,6 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        if "Range" not in self.headers:  # Refused an object, s3fs tries to list it as a folder.
+            return self.do_HEAD()
         server = self.server
         self.start, last = map(int, re.findall(r"\d+", self.headers["Range"]))
         server.requests.append(self.path)
