@@ -84,6 +84,36 @@ def test_a_refusal_outlasts_a_refresh(session_on, file):
     assert "99" in session.error
 
 
+@pytest.mark.parametrize("meets_it", ["a frame", "a refresh"])
+def test_a_refusal_outlasts_a_file_that_is_half_written(session_on, file, meets_it):
+    session = session_on(file, "/x", "1", "image")
+    session.apply(Change(selection="99"))
+    session.wait()
+    h5py.File(file, "w").close()
+    if meets_it == "a frame":
+        session.failed(session.screen.showing, h5loupe.Error("There is no 'x'."))
+    else:
+        session.wait()
+    assert session.screen.problem.blocking
+    write(file, frames(6))
+    session.wait()
+    assert "99" in session.error
+    assert not session.screen.problem.blocking
+
+
+def test_a_refusal_stays_on_screen_throughout_a_refresh(session_on, file):
+    session = session_on(file, "/x", "1", "image")
+    session.use("follow", True)
+    session.wait()
+    session.apply(Change(selection="99"))
+    problems = {session.screen.problem}
+    session.subscribe(lambda screen: problems.add(screen.problem))
+    write(file, frames(6))
+    session.wait()
+    assert session.screen.state.selection == "5"
+    assert len(problems) == 1
+
+
 def test_the_place_outlasts_a_file_that_is_gone_for_a_while(session_on, file):
     session = session_on(file, "/x", "3", "image")
     file.unlink()

@@ -20,12 +20,16 @@ class Problem:
     """There is no true picture to show, and a retry may help. Otherwise a request was refused."""
     folder: str = ""
     """Allowing this folder would solve it."""
+    covers: Problem | None = None
+    """The refusal that was on screen. A file can fail for a moment, while it is rewritten."""
 
     @classmethod
-    def of(cls, error: Exception, *, blocking: bool = False) -> Problem:
+    def of(
+        cls, error: Exception, *, blocking: bool = False, covers: Problem | None = None
+    ) -> Problem:
         text = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
         folder = error.folder if isinstance(error, OutsideError) else ""
-        return cls(shorten(printable(text, multiline=True), 2000), blocking, folder)
+        return cls(shorten(printable(text, multiline=True), 2000), blocking, folder, covers)
 
 
 @dataclass(frozen=True)
@@ -49,3 +53,12 @@ class Screen:
     revision: int = 0
     """Goes up whenever what was read before may no longer hold."""
     changing: bool = False
+
+    @property
+    def blocked(self) -> bool:
+        return self.problem is not None and self.problem.blocking
+
+    @property
+    def refusal(self) -> Problem | None:
+        """What remains to be said once there is a true picture."""
+        return self.problem.covers if self.problem and self.blocked else self.problem

@@ -166,8 +166,8 @@ class Session:
 
     def report(self, error: Exception) -> None:
         """Say why something was refused. The picture, or the lack of one, stays as it is."""
-        problem = self.screen.problem
-        self.publish(problem=Problem.of(error, blocking=bool(problem and problem.blocking)))
+        with self._publishing:
+            self.publish(problem=Problem.of(error, blocking=self.screen.blocked))
 
     def apply(self, change: Change) -> None:
         """Make a change now. If it cannot be made, the screen says why."""
@@ -231,16 +231,17 @@ class Session:
         with self._publishing:
             if not self._shows(showing.subject) or showing.state.view != self.screen.state.view:
                 return
-            problem = self.screen.problem
-            solved = problem and problem.blocking and showing is self.screen.showing
-            self._change_quietly(status=frame.status, problem=None if solved else problem)
+            screen = self.screen
+            problem = screen.refusal if showing is screen.showing else screen.problem
+            self._change_quietly(status=frame.status, problem=problem)
         self._changes.submit(self.publish if frame.draft else self._renew_controls, "controls")
 
     def failed(self, showing: Showing, error: Exception) -> None:
         """A view could not make its frame."""
         with self._publishing:
             if showing is self.screen.showing:
-                self.publish(problem=Problem.of(error, blocking=True), status="")
+                problem = Problem.of(error, blocking=True, covers=self.screen.refusal)
+                self.publish(problem=problem, status="")
 
     def cancel(self) -> None:
         """Stop whatever is slow."""
@@ -344,10 +345,10 @@ class Session:
         else:
             self._show(advance(self._subjects, showing, change))
 
-    def _show(self, showing: Showing, *, moving: bool = False) -> None:
+    def _show(self, showing: Showing, refusal: Problem | None = None, moving: bool = False) -> None:
         before, view = self.screen, view_named(showing.state.view)
         panel = Panel(self._subjects.stored(showing.state.path), showing, view)
-        parts = {"state": showing.state, "showing": showing, "view": view, "problem": None}
+        parts = {"state": showing.state, "showing": showing, "view": view, "problem": refusal}
         parts |= panel.parts(changing=before.changing)
         if showing.state.path != before.state.path or view is not before.view:
             parts |= {"status": "", "playing": None}
@@ -375,11 +376,13 @@ class Session:
         with self._publishing:
             self.screen = replace(self.screen, **parts)
 
-    def _show_failure(self, state: ViewState, error: Exception) -> None:
+    def _show_failure(
+        self, state: ViewState, error: Exception, refusal: Problem | None = None
+    ) -> None:
         if state.path != self.screen.state.path:
             self._leave(self.screen.state)
         self._failure = error
-        blank = Screen(state, problem=Problem.of(error, blocking=True))
+        blank = Screen(state, problem=Problem.of(error, blocking=True, covers=refusal))
         kept = {"revision": self.screen.revision, "changing": self.screen.changing}
         self.publish(**vars(blank) | kept)
 
@@ -401,23 +404,21 @@ class Session:
             slider = self.screen.sliders[0]
             last = panel.change(slider.name, max(slider.count - slider.page, 0))
             if showing := self.preview(last):
-                self._show(showing)
+                self._show(showing, self.screen.refusal)
 
     def _catch_up(self) -> None:
         if self.is_stale:
             self._reload(self.origin)
 
     def _reload(self, origin: Origin) -> None:
-        state, problem = self.screen.state, self.screen.problem
+        state, refusal = self.screen.state, self.screen.refusal
         self._subjects = Subjects(origin)
         try:
-            self._show(restored(self._subjects, state))
+            self._show(restored(self._subjects, state), refusal)
             if state.settings.get(FOLLOW):
                 self._go_to_last()
-            if problem and not problem.blocking and not self.screen.problem:
-                self.publish(problem=problem)
         except Exception as error:
-            self._show_failure(state, error)
+            self._show_failure(state, error, refusal)
         self.publish(revision=self.screen.revision + 1)
 
 
