@@ -14,11 +14,17 @@ from benchmarks.workloads import written
 
 _ROWS = 5000
 _PICKS = np.random.default_rng(0).integers(_ROWS, size=2000).tolist()
+_BATCHES = [np.unique(_PICKS[start : start + 32]) for start in range(200)]
+_CROPS = [np.s_[y : y + 64, x : x + 64] for y, x in np.reshape(_PICKS, (-1, 2)) % 1984]
 _JOBS = {
     "Labels, one at a time": ("labels", _PICKS),
     "Runs of 32 rows": ("features", [slice(pick, pick + 32) for pick in _PICKS]),
     "Images from gzip chunks of 100": ("digits", _PICKS),
     "200 images from the gzip chunks that h5py chooses": ("colour", _PICKS[:200]),
+    "200 lists of 32 rows": ("features", _BATCHES),
+    "200 lists of 32 labels": ("labels", _BATCHES),
+    "200 lists of 32 strings": ("names", _BATCHES),
+    "1,000 crops of 64² from gzip chunks of 256²": ("slide", _CROPS),
     "Strings": ("names", _PICKS),
     "Records": ("records", _PICKS),
     "Encoded images of 20 kB": ("encoded", _PICKS),
@@ -30,6 +36,8 @@ def training_set(f, rng):
     digits, colour = (rng.integers(0, 9, (_ROWS, *s), "u1") for s in ((28, 28), (32, 32, 3)))
     f.create_dataset("digits", data=digits, chunks=(100, 28, 28), compression="gzip")
     f.create_dataset("colour", data=colour, compression="gzip")
+    slide = rng.integers(0, 9, (2048, 2048), "u2")
+    f.create_dataset("slide", data=slide, chunks=(256, 256), compression="gzip")
     names = [f"sample {number}" for number in range(_ROWS)]
     f.create_dataset("names", data=names, dtype=h5py.string_dtype(), compression="gzip")
     f["records"] = np.rec.fromarrays([np.arange(_ROWS), rng.random(_ROWS)], names="id,weight")

@@ -293,6 +293,25 @@ def test_a_data_loader_is_not_planned_for_again(tmp_path, monkeypatch, options):
     np.testing.assert_array_equal([*dataset[:3], dataset[-1]], expected)
 
 
+@pytest.mark.parametrize("dtype", ["<f4", ">i2", "S3"])
+@pytest.mark.parametrize("chunks", [None, (1, 16, 16), (700, 16, 16)], ids=str)
+def test_listed_samples_and_crops_are_not_planned_for_again(tmp_path, monkeypatch, dtype, chunks):
+    monkeypatch.setattr(Version, "settled", True)
+    expected = np.random.default_rng(0).integers(999, size=(1000, 16, 16)).astype(dtype)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f.create_dataset("x", data=expected, chunks=chunks)
+    expected = expected.astype(str) if dtype == "S3" else expected
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    for _ in range(2):
+        dataset[[0, 999]]
+    monkeypatch.delattr(type(dataset.store), "consistently")
+    wanted = [[999, 3, 3, -300, 699], np.array([0, 500], "u2"), np.array(7), np.s_[5, 2:9, ::-3]]
+    if chunks != (1, 16, 16):
+        wanted += [np.s_[10:50:3], np.s_[30:9:-4, 1], np.s_[[12, 9, 9], :, 4]]
+    for key in wanted:
+        np.testing.assert_array_equal(dataset[key], indexed_like_h5py(expected, key))
+
+
 def test_a_bitshuffle_block_may_be_as_long_as_its_contents(tmp_path):
     """Blosc, which decodes them, takes that length to mean something else."""
     rng = np.random.default_rng(0)

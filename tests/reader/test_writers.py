@@ -14,6 +14,7 @@ import pytest
 
 import h5loupe
 from h5loupe.hdf5 import client
+from h5loupe.hdf5.versions import Version
 
 
 def write(path, value, shape=(4, 5000), **options):
@@ -320,6 +321,17 @@ def test_repeated_single_samples_are_right_and_never_stale(tmp_path, options):
     assert dataset[1][0] == -1
     write(tmp_path / "new.h5", 2, **options).replace(path)
     assert dataset[1][0] == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (1, 5000)}])
+@pytest.mark.parametrize("key", [[3, 0], np.s_[::2], np.s_[1, 5:9]], ids=str)
+def test_repeated_lists_and_crops_are_never_stale(tmp_path, monkeypatch, options, key):
+    monkeypatch.setattr(Version, "settled", True)
+    path = write(tmp_path / "file.h5", 1, **options)
+    dataset = h5loupe.open(path)["x"]
+    assert all((dataset[key] == 1).all() for _ in range(3))
+    write(tmp_path / "new.h5", 2, **options).replace(path)
+    assert (dataset[key] == 2).all()
 
 
 def test_a_file_in_memory_is_not_taken_for_its_namesake_on_disk(tmp_path):

@@ -1,4 +1,4 @@
-"""`ds[i]` and `ds[i:j]`, with their plan made in advance.
+"""`ds[i]`, `ds[i:j]`, `ds[[i, j, k]]` and crops of them, with their plan made in advance.
 
 Data loaders ask for these millions of times, and planning costs several times the read.
 """
@@ -9,6 +9,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from h5loupe.reader import codecs
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.contiguous import as_bytes
 from h5loupe.reader.heap import Heap, OddHeapError
+from h5loupe.reader.selection import choose
 from h5loupe.reader.sources import LocalSource
 from h5loupe.reader.values import bytes_of, index_if_useful
 from h5loupe.reader.visit import Visit
@@ -32,6 +34,9 @@ _LARGEST_READ = 2**21
 """Above this, threads gain more than planning costs."""
 _SMALL_SAMPLE = 2**13
 """Part of such a sample costs as much to read as all of it."""
+_SPARE_BYTES = 2**16
+"""A small read may take this much that it does not need, as libhdf5's do."""
+_LONGEST_LIST = 512
 _LARGEST_SLAB = 2**24
 _LARGEST_HEAP_SLAB = 2**18
 _POINTERS_PER_SLAB = 256
@@ -52,8 +57,8 @@ class SamplePlan(ABC):
         self._encoding = visit.target.encoding
         self._indices, self._shape = range(place.shape[0]), place.shape[1:]
         self._sample_bytes = math.prod(self._shape) * place.type.itemsize
-        is_split = (place.storage.chunks or place.shape)[1:] != self._shape
-        self._serves_parts = self._sample_bytes <= _SMALL_SAMPLE and not is_split
+        self._is_split = (place.storage.chunks or place.shape)[1:] != self._shape
+        self._spare_bytes = _SPARE_BYTES
 
     def read(self, key: Any) -> np.ndarray | None:
         """None at any surprise. The full path then reads it, or says what is wrong."""
@@ -67,20 +72,38 @@ class SamplePlan(ABC):
         return None if self.version.identity in identities_being_written() else values
 
     def _read_any(self, key: Any) -> np.ndarray | None:
-        if not (parts := basic_parts(key, len(self._shape) + 1)):
+        if not (parts := plannable_parts(key, len(self._shape) + 1)):
             return None
-        chosen, rest = self._indices[parts[0]], parts[1:]
+        chosen, rest = choose(parts[0], 0, len(self._indices)), parts[1:]
         is_whole = all(type(part) is slice and part == _WHOLE for part in rest)
-        if not (is_whole or self._serves_parts):
+        if not is_whole and self._is_split:
             return None
         if isinstance(chosen, int):
-            values = self._rows(chosen, 1, self._shape)
-        elif chosen.step == 1 and 0 < len(chosen) * self._sample_bytes <= _LARGEST_READ:
-            values = self._rows(chosen.start, len(chosen), (len(chosen), *self._shape))
-            rest = (_WHOLE, *rest)
-        else:
+            if is_whole:
+                return self._rows(chosen, 1, self._shape)
+            return self._part_of(range(chosen, chosen + 1), 1, (0, *rest))
+        if not 0 < (count := len(chosen)) * self._sample_bytes <= _LARGEST_READ:
             return None
-        return values if is_whole or values is None else values[(*rest, ...)].copy()
+        if not isinstance(chosen, range):
+            rows = range(chosen.min(), chosen.max() + 1)
+            values = self._part_of(rows, count, (chosen - rows.start, *rest))
+            return self._scattered(chosen) if values is None and is_whole else values
+        if is_whole and chosen.step == 1:
+            return self._rows(chosen.start, count, (count, *self._shape))
+        first, last = sorted((chosen[0], chosen[-1]))
+        return self._part_of(range(first, last + 1), count, (slice(None, None, chosen.step), *rest))
+
+    def _part_of(self, rows: range, wanted: int, key: tuple[Any, ...]) -> np.ndarray | None:
+        """Read all of `rows` for the sake of `wanted` of them, if that costs less than planning."""
+        cheap = min(self._spare_bytes + wanted * _SMALL_SAMPLE, _LARGEST_READ)
+        if len(rows) * self._sample_bytes > cheap:
+            return None
+        values = self._rows(rows.start, len(rows), (len(rows), *self._shape))
+        return None if values is None else values[(*key, ...)].copy()
+
+    def _scattered(self, indices: np.ndarray) -> np.ndarray | None:
+        """Like `_rows`, for samples that lie far apart."""
+        return None
 
     @abstractmethod
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
@@ -100,6 +123,8 @@ class _Runs(SamplePlan):
         self._rows_per_run = (place.storage.chunks or (len(self._indices),))[0]
         self._offsets: Any = index.offsets if index else [place.offset]
         self._sizes = index.sizes if index and self._filters else None
+        if self._filters:
+            self._spare_bytes = 0  # The full path keeps a chunk for the next part of it.
         stored = place.type.stored_numpy
         self._is_native = stored is not None and stored == place.type.numpy
         self._stored = place.type.numpy if self._is_native else np.dtype(f"V{place.type.size}")
@@ -115,9 +140,21 @@ class _Runs(SamplePlan):
             return None
         if self._sizes is not None:
             codecs.decode(stored, self._filters, 0, as_bytes(out))
-        if self._is_native:
-            return out
-        return decode_as(as_bytes(out).reshape(out.size, -1), self._type, self._encoding, shape)
+        return out if self._is_native else self._decoded(out)
+
+    def _scattered(self, indices: np.ndarray) -> np.ndarray | None:
+        if self._filters:
+            return None
+        runs, skipped = np.divmod(indices, self._rows_per_run)
+        offsets = np.asarray(self._offsets, np.int64)[runs] + skipped * self._sample_bytes
+        out = np.empty((len(indices), *self._shape), self._stored)
+        sizes = [self._sample_bytes] * len(indices)
+        self._source.read_into(self.version, offsets.tolist(), sizes, as_bytes(out).data)
+        self._check_version()
+        return out if self._is_native else self._decoded(out)
+
+    def _decoded(self, raw: np.ndarray) -> np.ndarray:
+        return decode_as(as_bytes(raw).reshape(raw.size, -1), self._type, self._encoding, raw.shape)
 
 
 class _Slabs(SamplePlan):
@@ -195,12 +232,14 @@ class _InHeap(SamplePlan):
         return decode_texts([row.tobytes().partition(b"\0")[0] for row in rows], self._encoding)
 
 
-def basic_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
-    """The integers and slices that make up `key`. None if it holds anything else."""
+def plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
+    """The parts of `key`, if they are integers and slices, but for a short list of samples."""
     parts = key if type(key) is tuple else (key,)
     if parts and parts[-1] is ...:
         parts = parts[:-1]
-    is_basic = all(type(part) in (int, slice) or isinstance(part, np.integer) for part in parts)
+    is_listed = parts and type(parts[0]) in (list, np.ndarray)
+    basic = parts[1:] if is_listed and length_hint(parts[0]) <= _LONGEST_LIST else parts
+    is_basic = all(type(part) in (int, slice) or isinstance(part, np.integer) for part in basic)
     return parts if is_basic and len(parts) <= rank else None
 
 
@@ -235,10 +274,11 @@ def _runs(visit: Visit, path: str, place: Placement) -> _Runs | None:
 
 
 def _is_plain(index: ChunkIndex, place: Placement) -> bool:
-    """Whether all chunks were written, with all their filters and at a likely size."""
+    """Whether all chunks were written, with all their filters and at a likely size and place."""
     chunks, sizes = place.storage.chunks or (), index.sizes
     count, size = chunk_grid(place.shape or (), chunks)[0], math.prod(chunks) * place.type.size
     usual = (sizes > 0) & (sizes <= 2 * size + 1024) if place.storage.filters else sizes == size
+    usual &= index.offsets > 0
     return len(sizes) == count and bool(usual.all()) and not index.skipped_filters.any()
 
 

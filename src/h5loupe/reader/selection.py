@@ -58,7 +58,7 @@ def select(key: Any, shape: tuple[int, ...]) -> Selection:
     axes: list[Axis] = []
     lengths: list[int] = []
     for axis, size in enumerate(shape):
-        chosen = range(size) if indices[axis] is Ellipsis else _choose(indices[axis], axis, size)
+        chosen = range(size) if indices[axis] is Ellipsis else choose(indices[axis], axis, size)
         if isinstance(chosen, int):
             axes.append(range(chosen, chosen + 1))
         else:
@@ -128,7 +128,7 @@ def take(array: np.ndarray, key: Sequence[Any]) -> np.ndarray:
     return result
 
 
-def _choose(index: Any, axis: int, size: int) -> int | Axis:
+def choose(index: Any, axis: int, size: int) -> int | Axis:
     if isinstance(index, slice):
         try:
             chosen = range(*index.indices(size))
@@ -148,7 +148,7 @@ def _choose(index: Any, axis: int, size: int) -> int | Axis:
     except ValueError:
         listed = np.asarray(None)
     if listed.dtype.kind in "iu" and listed.ndim == 0:
-        return _choose(int(listed), axis, size)
+        return choose(int(listed), axis, size)
     if listed.ndim != 1 or (listed.size and listed.dtype.kind not in "biu"):
         raise SelectionError(
             f"Axis {axis} cannot be indexed by {index!r:.60}. Use an integer, a slice, a flat "

@@ -21,7 +21,7 @@ from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.read_ahead import ReadAhead
-from h5loupe.reader.samples import SamplePlan, basic_parts, plan_samples
+from h5loupe.reader.samples import SamplePlan, plan_samples, plannable_parts
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, LocalSource, source_for
 from h5loupe.reader.suggestions import suggest
@@ -286,7 +286,7 @@ class Store:
             if place.shape is None:
                 return None
             values = read_selection(visit, path, place, selection)
-            if may_plan and basic_parts(key, len(place.shape)):
+            if may_plan and plannable_parts(key, len(place.shape)):
                 self._plan_samples(visit, path, place)
             return values
 
