@@ -1,8 +1,6 @@
 """The explorer without its widgets."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -18,6 +16,7 @@ from h5loupe.state.motion import Motion
 from h5loupe.state.outline import Outline
 from h5loupe.state.panel import FOLLOW, Panel
 from h5loupe.state.progress import ProgressMeter
+from h5loupe.state.publisher import Publisher
 from h5loupe.state.scheduler import Scheduler
 from h5loupe.state.screen import Problem, Screen
 from h5loupe.state.stage import Stage
@@ -35,8 +34,8 @@ _REMEMBERED_PATHS = 100
 type Intent = Callable[[], Change | Task | None]
 
 
-class Session:
-    """Holds the current `screen`, takes changes from any thread, and tells its listeners.
+class Session(Publisher):
+    """Takes changes from any thread, and publishes the screens that they lead to.
 
     `apply` makes a change on the caller's thread. The methods that serve the browser only queue
     one, since the kernel's message thread must never wait for a file.
@@ -53,21 +52,17 @@ class Session:
         encoding: str = "utf-8",
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
+        super().__init__()
         origin, base = origin_of(target, allow, encoding=encoding, storage_options=storage_options)
         self._subjects = Subjects(origin)
-        self.screen = Screen()
         self.scheduler = Scheduler(self.report)
         ProgressMeter(self.scheduler, lambda progress: self.publish(progress=progress))
         self.motion = Motion(self)
         self.stages = {pane: Stage(self, pane) for pane in {view.pane for view in VIEWS}}
         self._changes = self.scheduler.lane("changes")
         self._tasks = self.scheduler.lane("tasks")
-        # A change holds the first lock throughout. The second is brief and keeps listeners serial.
         self._changing = Lock()
-        self._publishing = Lock()
-        self._publisher: int | None = None
-        self._withheld = False
-        self._listeners: list[Callable[[Screen], None]] = []
+        """Held throughout a change."""
         self._visited: dict[str, ViewState] = {}
         self._failure: Exception | None = None
         try:
@@ -117,10 +112,6 @@ class Session:
             return code_for(self.origin, stored, showing, self.view)
 
     @property
-    def error(self) -> str | None:
-        return problem.text if (problem := self.screen.problem) else None
-
-    @property
     def showing(self) -> Showing:
         """What is on screen, from the file as it is now. Raises why, if there is nothing."""
         self.require_open()
@@ -144,30 +135,6 @@ class Session:
     def require_open(self) -> None:
         if self.scheduler.closed:
             raise ArgumentError("This explorer is closed. Call h5loupe.explore for a new one.")
-
-    def subscribe(self, listener: Callable[[Screen], None]) -> None:
-        """Call `listener` with each new screen, on whichever thread made it, one at a time."""
-        self._listeners.append(listener)
-
-    def publish(self, **parts: Any) -> None:
-        """Change parts of the screen. With none, the listeners are told again how things stand."""
-        with self._publishing:
-            if parts and all(getattr(self.screen, name) == part for name, part in parts.items()):
-                return
-            self.screen = replace(self.screen, **parts)
-            if self._withheld:
-                return
-            outer, self._publisher = self._publisher, threading.get_ident()
-            try:
-                for listener in list(self._listeners):
-                    listener(self.screen)
-            finally:
-                self._publisher = outer
-
-    def report(self, error: Exception) -> None:
-        """Say why something was refused. The picture, or the lack of one, stays as it is."""
-        with self._publishing:
-            self.publish(problem=Problem.of(error, blocking=self.screen.blocked))
 
     def apply(self, change: Change) -> None:
         """Make a change now. If it cannot be made, the screen says why."""
@@ -272,7 +239,7 @@ class Session:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Pause playback, and block until the screen has caught up with all changes."""
-        if self.scheduler.closed or self._publisher == threading.get_ident():
+        if self.scheduler.closed or self._is_inside_listener:
             return True  # A listener would wait for itself.
         if holds_library_lock():
             raise ArgumentError(
@@ -358,23 +325,15 @@ class Session:
         if showing.state.path != before.state.path:
             self._leave(before.state)
         stage = self.stages[view.pane]
-        # Listeners must hear of a new state from this thread: it holds the lock that they may need.
-        self._withheld = True
-        try:
-            self._change_quietly(**parts)
+
+        def start_painting() -> None:
             stage.refresh(moving=moving)
             if moving:
                 # The browser takes messages in order, and the user is waiting for the picture.
                 stage.feed.wait_until_sent(_HEAD_START_SECONDS)
-        finally:
-            with self._publishing:
-                self._withheld = False
-                self.publish()
 
-    def _change_quietly(self, **parts: Any) -> None:
-        """The listeners hear of it with the next `publish`."""
-        with self._publishing:
-            self.screen = replace(self.screen, **parts)
+        # Listeners must hear of a new state from this thread: it holds the lock that they may need.
+        self._publish_after(start_painting, **parts)
 
     def _show_failure(
         self, state: ViewState, error: Exception, refusal: Problem | None = None
