@@ -312,6 +312,22 @@ def test_listed_samples_and_crops_are_not_planned_for_again(tmp_path, monkeypatc
         np.testing.assert_array_equal(dataset[key], indexed_like_h5py(expected, key))
 
 
+def test_listed_strings_come_from_the_cache_in_the_end_but_never_stale(tmp_path, monkeypatch):
+    monkeypatch.setattr(Version, "settled", True)
+    names = np.array([f"é{number}" for number in range(2000)], object)
+    for file, texts in (("file.h5", names), ("new.h5", names[::-1])):
+        with h5py.File(tmp_path / file, "w") as f:
+            f.create_dataset("x", data=texts, dtype=h5py.string_dtype())
+    dataset, key = h5loupe.open(tmp_path / "file.h5")["x"], [1999, 3, 700, 3, -900]
+    for _ in range(8):
+        np.testing.assert_array_equal(dataset[key], names[key], strict=True)
+    with monkeypatch.context() as patch:
+        patch.delattr(type(dataset.store), "consistently")
+        np.testing.assert_array_equal(dataset[[701, 0]], names[[701, 0]], strict=True)
+    (tmp_path / "new.h5").replace(tmp_path / "file.h5")
+    np.testing.assert_array_equal(dataset[key], names[::-1][key], strict=True)
+
+
 def test_a_bitshuffle_block_may_be_as_long_as_its_contents(tmp_path):
     """Blosc, which decodes them, takes that length to mean something else."""
     rng = np.random.default_rng(0)

@@ -41,6 +41,8 @@ _LARGEST_SLAB = 2**24
 _LARGEST_HEAP_SLAB = 2**18
 _POINTERS_PER_SLAB = 256
 _TEXTS_PER_SLAB = 4096
+_CACHED_TEXT_BYTES = 256
+"""Allowed for each string. Caching is wasted on a vector that cannot stay in the cache."""
 _BYTE = DataType.parse("uint8")
 _ENTRY_BYTES = 400
 _WHOLE = slice(None)
@@ -179,6 +181,17 @@ class _Slabs(SamplePlan):
         self._check_version()
         return values.reshape(shape + values.shape[1 + len(self._shape) :])
 
+    def from_cache(self, indices: np.ndarray) -> np.ndarray | None:
+        """Of a vector. Only one more slab is read, so a long one is cached as a loop goes on."""
+        numbers, places = (each.tolist() for each in np.divmod(indices, self._rows_per_slab))
+        slabs: dict[int, Any] = {n: decoded_chunks.get((*self._key, n)) for n in numbers}
+        if missing := [number for number, slab in slabs.items() if slab is None]:
+            slabs[missing[0]] = self._slab(missing[0])
+        if any(slab is None for slab in slabs.values()):
+            return None
+        self._check_version()
+        return objects([slabs[number][at] for number, at in zip(numbers, places, strict=True)])
+
     def _slab(self, number: int) -> np.ndarray | None:
         if number in self._declined:
             return None
@@ -216,6 +229,10 @@ class _InHeap(SamplePlan):
         row = self._heap.row(pointer, self._element, self._encoding)
         self._check_version()
         return self._values([row]).reshape(())
+
+    def _scattered(self, indices: np.ndarray) -> np.ndarray | None:
+        may_fit = self._is_text and len(self._indices) * _CACHED_TEXT_BYTES <= limits.cache_bytes
+        return self._short.from_cache(indices) if may_fit else None
 
     def _short_rows(self, span: slice) -> np.ndarray | None:
         pointers = self._pointers._slab(span.start // _POINTERS_PER_SLAB)
