@@ -25,6 +25,8 @@ _JOBS = {
     "200 lists of 32 labels": ("labels", _BATCHES),
     "200 lists of 32 strings": ("names", _BATCHES),
     "1,000 crops of 64² from gzip chunks of 256²": ("slide", _CROPS),
+    "1,000 crops of 64² from unfiltered chunks of 256²": ("raw_slide", _CROPS),
+    "1,000 pixels of those gzip chunks": ("slide", [(y.start, x.start) for y, x in _CROPS]),
     "Strings": ("names", _PICKS),
     "Records": ("records", _PICKS),
     "Encoded images of 20 kB": ("encoded", _PICKS),
@@ -38,6 +40,7 @@ def training_set(f, rng):
     f.create_dataset("colour", data=colour, compression="gzip")
     slide = rng.integers(0, 9, (2048, 2048), "u2")
     f.create_dataset("slide", data=slide, chunks=(256, 256), compression="gzip")
+    f.create_dataset("raw_slide", data=slide, chunks=(256, 256))
     names = [f"sample {number}" for number in range(_ROWS)]
     f.create_dataset("names", data=names, dtype=h5py.string_dtype(), compression="gzip")
     f["records"] = np.rec.fromarrays([np.arange(_ROWS), rng.random(_ROWS)], names="id,weight")

@@ -26,8 +26,8 @@ def keys(draw, shape):
 def indexed_like_h5py(array, key, rank=None):
     """Each axis on its own, the last first so that the others keep their numbers."""
     parts = list(key) if isinstance(key, tuple) else [key]
-    if parts and parts[0] is Ellipsis:
-        parts[:1] = [slice(None)] * ((rank or array.ndim) - len(parts) + 1)
+    for at in [at for at, part in enumerate(parts) if part is Ellipsis]:
+        parts[at : at + 1] = [slice(None)] * ((rank or array.ndim) - len(parts) + 1)
     for axis, part in reversed(list(enumerate(parts))):
         array = array[(*[slice(None)] * axis, part, ...)]
     return array

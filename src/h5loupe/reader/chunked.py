@@ -14,9 +14,9 @@ from h5loupe.hdf5.failures import damage
 from h5loupe.hdf5.records import Box, Filter, chunk_grid
 from h5loupe.reader import codecs
 from h5loupe.reader.buffers import Scratch, allocate
-from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.cancellation import checkpoint
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, can_receive, read_contiguous
+from h5loupe.reader.kept_chunks import KeptChunks
 from h5loupe.reader.plan import (
     as_array,
     as_key,
@@ -36,7 +36,6 @@ _LEAST_DECODED = 2**17
 _LEAST_COPIED = 2**21
 _MOST_COLOURS = 4
 _LARGEST_JOINED = 2**20
-_ENTRY_BYTES = 400
 
 _Put = tuple[slice, ...]
 _Part = tuple[int, Box, _Put]
@@ -55,8 +54,7 @@ class ChunkedArray:
     """As stored."""
     filters: tuple[Filter, ...]
     fill: Callable[[], np.ndarray]
-    cache_key: tuple[Any, ...] | None
-    """Names this dataset in this version of its file. None while nothing may be cached."""
+    kept: KeptChunks
 
     @property
     def chunk_bytes(self) -> int:
@@ -96,7 +94,7 @@ class ChunkedArray:
             number, within, put = part
             if not is_written:
                 out[put] = self.fill()
-            elif (kept := self._cached(number)) is not None:
+            elif (kept := self.kept.get(number)) is not None:
                 out[put] = take(kept, tuple(map(as_key, within)))
             else:
                 wanted.append(part)
@@ -113,7 +111,7 @@ class ChunkedArray:
                 read_contiguous(self.source, array, within, out[put])
             return
         # A chunk that is used up will hardly be asked for again; a sliced one will.
-        may_keep = self.cache_key and self.filters
+        may_keep = self.kept.may_keep and self.filters
         keep = [n for n, within, _ in parts if may_keep and not self._is_used_up(n, within)]
         kept = dict(zip(keep, allocate((len(keep), *self.chunks), self.dtype), strict=True))
         with self.stored.fetched(numbers) as fetched:
@@ -123,7 +121,7 @@ class ChunkedArray:
                 places, parts, fetched.each(), strict=True
             ):
                 self._place(number, chunk, within, place, kept.get(number))
-        self._keep(kept)
+        self.kept.keep(kept)
 
     def _places(self, out: np.ndarray, puts: list[_Put]) -> Iterator[np.ndarray]:
         """Where to write each part. All have arrived in `out` once this is exhausted."""
@@ -150,19 +148,6 @@ class ChunkedArray:
             with Scratch(self.chunk_bytes) as scratch:
                 self._decode(number, stored, scratch)
                 copy_from(scratch)
-
-    def _keep(self, chunks: dict[int, np.ndarray]) -> None:
-        """They share one block of memory, so they enter and leave the cache as one."""
-        if chunks and self.cache_key:
-            block = (*self.cache_key, "block", object())
-            decoded_chunks.put(block, chunks, len(chunks) * self.chunk_bytes)
-            for number in chunks:
-                decoded_chunks.put((*self.cache_key, number), block, _ENTRY_BYTES)
-
-    def _cached(self, number: int) -> np.ndarray | None:
-        block = self.cache_key and decoded_chunks.get((*self.cache_key, number))
-        chunks = block and decoded_chunks.get(block)
-        return chunks[number] if chunks else None
 
     def _read_stacked(self, box: Box, out: np.ndarray) -> None:
         """Decode many tiny chunks into one stack, and place them all with one copy."""

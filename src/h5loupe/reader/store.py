@@ -20,17 +20,16 @@ from h5loupe.hdf5.records import NodeInfo, Placement, Storage, Target, chunk_gri
 from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
+from h5loupe.reader.loops.plans import Plans
 from h5loupe.reader.read_ahead import ReadAhead
-from h5loupe.reader.samples import SamplePlan, plan_samples, plannable_parts
 from h5loupe.reader.selection import select
-from h5loupe.reader.sources import HandleSource, LocalSource, source_for
+from h5loupe.reader.sources import HandleSource, source_for
 from h5loupe.reader.suggestions import suggest
 from h5loupe.reader.values import read_pointers, read_selection
 from h5loupe.reader.visit import Visit, stamp_of
 
 _ATTEMPTS = 4
 _CHANGING_NS = 2_000_000_000
-_SAMPLE_PLANS = 64
 _NAMES_COMPARED = 2000
 _SMALL_BYTES = 2**16
 
@@ -63,7 +62,7 @@ class Store:
         self._reached: Versions = {}
         self._last_version: Version | None = None
         self._revision = 0
-        self._sample_plans: dict[str, SamplePlan | None] = {}
+        self._plans = Plans()
         self.read_ahead = ReadAhead()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -193,9 +192,8 @@ class Store:
     def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
         """An array, also for one element; None for a null dataspace."""
         may_plan = expect is None and limits.read_bytes is None
-        plan = self._sample_plans.get(path) if may_plan else None
-        if plan is not None and (sample := plan.read(key)) is not None:
-            return sample
+        if may_plan and (values := self._plans.read(path, key)) is not None:
+            return values
         return self._read_in_full(path, key, expect, may_plan)
 
     def revision(self) -> int:
@@ -244,7 +242,7 @@ class Store:
         return stamp_of(self.source, self.source.version(), identities_being_written())
 
     def release(self) -> None:
-        self._sample_plans.clear()
+        self._plans = Plans()
         cache.decoded_chunks.drop(self.source.location)
         cache.metadata.drop(self.source.location)
 
@@ -286,26 +284,16 @@ class Store:
             if place.shape is None:
                 return None
             values = read_selection(visit, path, place, selection)
-            if may_plan and plannable_parts(key, len(place.shape)):
-                self._plan_samples(visit, path, place)
+            if may_plan:
+                self._plan(visit, path, place, key)
             return values
 
         return self.consistently(work)
 
-    def _plan_samples(self, visit: Visit, path: str, place: Placement) -> None:
-        """From a dataset's second read on, since many are read only once."""
-        plans = self._sample_plans
-        if (plan := plans.get(path)) and plan.version == visit.version:
-            return
-        is_repeat = path in plans
-        if not is_repeat and len(plans) >= _SAMPLE_PLANS:
-            plans.clear()
-        plans[path] = None
-        is_steady = isinstance(self.source, LocalSource) and visit.may_cache and not visit.seen
-        if is_repeat and is_steady:
-            # Weakly, or a cycle would keep the user's h5py handle open.
-            read = Store._read_in_full if place.heap_base is None else Store._read_pointers
-            plans[path] = plan_samples(visit, path, place, partial(read, weakref.proxy(self), path))
+    def _plan(self, visit: Visit, path: str, place: Placement, key: Any) -> None:
+        # Weakly, or a cycle would keep the user's h5py handle open.
+        read = Store._read_in_full if place.heap_base is None else Store._read_pointers
+        self._plans.note(visit, path, place, key, partial(read, weakref.proxy(self), path))
 
     def _read_pointers(self, path: str, span: slice) -> np.ndarray | None:
         def work(visit: Visit) -> np.ndarray | None:

@@ -22,6 +22,7 @@ from h5loupe.reader.chunked import ChunkedArray
 from h5loupe.reader.contiguous import Bytes, RowMajor, as_bytes, read_contiguous
 from h5loupe.reader.external import external_bytes
 from h5loupe.reader.heap import POINTER, Heap, OddHeapError
+from h5loupe.reader.kept_chunks import KeptChunks
 from h5loupe.reader.plan import Piece, count_enclosed, count_touched, pieces
 from h5loupe.reader.selection import Selection, ascending, take
 from h5loupe.reader.sources import LocalSource
@@ -198,9 +199,6 @@ def _chunked_array(
             fills.append(visit.ask("fill", where))
         return fills[0]
 
-    holder = visit.seen.get(place.file)
-    may_cache = visit.may_cache and (holder is None or holder.settled)
-    key = (visit.source.location, visit.version, holder, visit.target, where) if may_cache else None
     assert place.shape is not None and place.storage.chunks
     handed = HandedChunks(visit, where, place.shape, chunk_bytes)
     return ChunkedArray(
@@ -211,7 +209,7 @@ def _chunked_array(
         _stored_dtype(place),
         place.storage.filters,
         fill,
-        key,
+        KeptChunks(visit, where, place),
     )
 
 

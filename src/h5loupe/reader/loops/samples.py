@@ -6,8 +6,7 @@ Data loaders ask for these millions of times, and planning costs several times t
 import math
 import sys
 import weakref
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from functools import partial
 from operator import length_hint
 from typing import Any
@@ -18,20 +17,16 @@ from h5loupe import limits
 from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode_texts, objects
 from h5loupe.dtypes.packed import Shape, decode_as
-from h5loupe.errors import ChangedError, Error
-from h5loupe.hdf5.handles import identities_being_written
-from h5loupe.hdf5.records import ChunkIndex, Placement, chunk_grid
-from h5loupe.reader import codecs
+from h5loupe.hdf5.records import Placement
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.contiguous import as_bytes
-from h5loupe.reader.heap import Heap, OddHeapError
+from h5loupe.reader.heap import Heap
+from h5loupe.reader.loops.plan import LARGEST_READ, Plan, ReadUnplanned
+from h5loupe.reader.loops.runs import Runs, runs_of
 from h5loupe.reader.selection import choose
-from h5loupe.reader.sources import LocalSource
 from h5loupe.reader.values import bytes_of, index_if_useful
 from h5loupe.reader.visit import Visit
 
-_LARGEST_READ = 2**21
-"""Above this, threads gain more than planning costs."""
 _SMALL_SAMPLE = 2**13
 """Part of such a sample costs as much to read as all of it."""
 _SPARE_BYTES = 2**16
@@ -47,33 +42,20 @@ _BYTE = DataType.parse("uint8")
 _ENTRY_BYTES = 400
 _WHOLE = slice(None)
 
-type ReadRows = Callable[[slice], Any]
 
-
-class SamplePlan(ABC):
-    """Holds for one version of a local file."""
-
+class SamplePlan(Plan):
     def __init__(self, visit: Visit, place: Placement) -> None:
-        assert place.shape and isinstance(visit.source, LocalSource)
-        self.version, self._source = visit.version, visit.source
+        super().__init__(visit)
+        assert place.shape
         self._encoding = visit.target.encoding
         self._indices, self._shape = range(place.shape[0]), place.shape[1:]
         self._sample_bytes = math.prod(self._shape) * place.type.itemsize
         self._is_split = (place.storage.chunks or place.shape)[1:] != self._shape
         self._spare_bytes = _SPARE_BYTES
 
-    def read(self, key: Any) -> np.ndarray | None:
-        """None at any surprise. The full path then reads it, or says what is wrong."""
-        try:
-            if type(key) is int:
-                values = self._rows(self._indices[key], 1, self._shape)
-            else:
-                values = self._read_any(key)
-        except (Error, OddHeapError, IndexError, OverflowError, TypeError, *codecs.FAILURES):
-            return None
-        return None if self.version.identity in identities_being_written() else values
-
-    def _read_any(self, key: Any) -> np.ndarray | None:
+    def _read(self, key: Any) -> np.ndarray | None:
+        if type(key) is int:
+            return self._rows(self._indices[key], 1, self._shape)
         if not (parts := plannable_parts(key, len(self._shape) + 1)):
             return None
         chosen, rest = choose(parts[0], 0, len(self._indices)), parts[1:]
@@ -84,7 +66,7 @@ class SamplePlan(ABC):
             if is_whole:
                 return self._rows(chosen, 1, self._shape)
             return self._part_of(range(chosen, chosen + 1), 1, (0, *rest))
-        if not 0 < (count := len(chosen)) * self._sample_bytes <= _LARGEST_READ:
+        if not 0 < (count := len(chosen)) * self._sample_bytes <= LARGEST_READ:
             return None
         if not isinstance(chosen, range):
             rows = range(chosen.min(), chosen.max() + 1)
@@ -97,7 +79,7 @@ class SamplePlan(ABC):
 
     def _part_of(self, rows: range, wanted: int, key: tuple[Any, ...]) -> np.ndarray | None:
         """Read all of `rows` for the sake of `wanted` of them, if that costs less than planning."""
-        cheap = min(self._spare_bytes + wanted * _SMALL_SAMPLE, _LARGEST_READ)
+        cheap = min(self._spare_bytes + wanted * _SMALL_SAMPLE, LARGEST_READ)
         if len(rows) * self._sample_bytes > cheap:
             return None
         values = self._rows(rows.start, len(rows), (len(rows), *self._shape))
@@ -111,21 +93,15 @@ class SamplePlan(ABC):
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
         """A new array of `shape` plus the axes of an array type, if the file has not changed."""
 
-    def _check_version(self) -> None:
-        if self._source.version() != self.version:
-            raise ChangedError("The plan is out of date.")
 
-
-class _Runs(SamplePlan):
+class _InRuns(SamplePlan):
     """Each sample is one run of bytes in the file, or one whole chunk."""
 
-    def __init__(self, visit: Visit, place: Placement, index: ChunkIndex | None) -> None:
+    def __init__(self, visit: Visit, place: Placement, runs: Runs) -> None:
         super().__init__(visit, place)
-        self._type, self._filters = place.type, place.storage.filters
+        self._type, self._runs = place.type, runs
         self._rows_per_run = (place.storage.chunks or (len(self._indices),))[0]
-        self._offsets: Any = index.offsets if index else [place.offset]
-        self._sizes = index.sizes if index and self._filters else None
-        if self._filters:
+        if runs.filters:
             self._spare_bytes = 0  # The full path keeps a chunk for the next part of it.
         stored = place.type.stored_numpy
         self._is_native = stored is not None and stored == place.type.numpy
@@ -135,20 +111,14 @@ class _Runs(SamplePlan):
         run, skipped = divmod(start, self._rows_per_run)
         if skipped + count > self._rows_per_run:
             return None
-        out = np.empty(shape, self._stored)
-        stored = out if self._sizes is None else np.empty(self._sizes[run], np.uint8)
-        offset = int(self._offsets[run]) + skipped * self._sample_bytes
-        if not self._source.read_if_current(self.version, offset, stored):
-            return None
-        if self._sizes is not None:
-            codecs.decode(stored, self._filters, 0, as_bytes(out))
+        self._runs.read(run, skipped * self._sample_bytes, out := np.empty(shape, self._stored))
         return out if self._is_native else self._decoded(out)
 
     def _scattered(self, indices: np.ndarray) -> np.ndarray | None:
-        if self._filters:
+        if self._runs.filters:
             return None
         runs, skipped = np.divmod(indices, self._rows_per_run)
-        offsets = np.asarray(self._offsets, np.int64)[runs] + skipped * self._sample_bytes
+        offsets = np.asarray(self._runs.offsets, np.int64)[runs] + skipped * self._sample_bytes
         out = np.empty((len(indices), *self._shape), self._stored)
         sizes = [self._sample_bytes] * len(indices)
         self._source.read_into(self.version, offsets.tolist(), sizes, as_bytes(out).data)
@@ -162,7 +132,7 @@ class _Runs(SamplePlan):
 class _Slabs(SamplePlan):
     """Samples that cost hardly more to read with their neighbours, which are then cached."""
 
-    def __init__(self, visit: Visit, place: Placement, rows: int, read_rows: ReadRows) -> None:
+    def __init__(self, visit: Visit, place: Placement, rows: int, read_rows: ReadUnplanned) -> None:
         """`read_rows` may decline, with None."""
         super().__init__(visit, place)
         self._rows_per_slab, self._read_rows = rows, read_rows
@@ -210,7 +180,7 @@ class _Slabs(SamplePlan):
 class _InHeap(SamplePlan):
     """A vector of strings or rows of variable length. Short ones are read in slabs."""
 
-    def __init__(self, visit: Visit, place: Placement, read_pointers: ReadRows) -> None:
+    def __init__(self, visit: Visit, place: Placement, read_pointers: ReadUnplanned) -> None:
         super().__init__(visit, place)
         assert place.heap_base is not None
         self._heap = Heap(*bytes_of(visit, place), place.heap_base)
@@ -261,42 +231,27 @@ def plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
 
 
 def plan_samples(
-    visit: Visit, path: str, place: Placement, read_rows: ReadRows
+    visit: Visit, path: str, place: Placement, read_rows: ReadUnplanned
 ) -> SamplePlan | None:
     """`read_rows` reads the dataset without a plan; or its pointers, if it lies in the heap."""
     type, chunks, filters = place.type, place.storage.chunks, place.storage.filters
     if not place.shape or not (elements := math.prod(place.shape[1:])):
         return None
     size = elements * type.itemsize
-    if size > _LARGEST_READ or place.is_mounted or type.holds("reference"):
+    if size > LARGEST_READ or place.is_mounted or type.holds("reference"):
         return None
     if not type.size:
         is_in_heap = place.heap_base is not None and len(place.shape) == 1
         return _InHeap(visit, place, read_rows) if is_in_heap else None
     if not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters)):
-        return _runs(visit, path, place)
+        runs = runs_of(visit, place, index_if_useful(visit, path, place, 1))
+        return _InRuns(visit, place, runs) if runs else None
     # A slab is the rows of one chunk, so it touches no chunk that its samples would not.
     is_few_texts = type.kind == "string" and chunks[0] * elements <= _TEXTS_PER_SLAB
     fits = chunks[0] * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4)
     if fits and chunks[0] > 1 and (is_few_texts or not type.numpy.hasobject):
         return _Slabs(visit, place, chunks[0], read_rows)
     return None
-
-
-def _runs(visit: Visit, path: str, place: Placement) -> _Runs | None:
-    if place.offset is not None:
-        return _Runs(visit, place, None)
-    index = index_if_useful(visit, path, place, 1)
-    return _Runs(visit, place, index) if index and _is_plain(index, place) else None
-
-
-def _is_plain(index: ChunkIndex, place: Placement) -> bool:
-    """Whether all chunks were written, with all their filters and at a likely size and place."""
-    chunks, sizes = place.storage.chunks or (), index.sizes
-    count, size = chunk_grid(place.shape or (), chunks)[0], math.prod(chunks) * place.type.size
-    usual = (sizes > 0) & (sizes <= 2 * size + 1024) if place.storage.filters else sizes == size
-    usual &= index.offsets > 0
-    return len(sizes) == count and bool(usual.all()) and not index.skipped_filters.any()
 
 
 def _size_of(values: np.ndarray) -> int:
