@@ -32,7 +32,7 @@ def path(tmp_path_factory):
     with h5py.File(path, "w") as f:
         f["text"] = "hello"
         f.create_dataset("direct", data=SOURCE, chunks=(4, 100, 100), compression=1)
-        f.create_dataset("slow", data=SOURCE, chunks=(1, 300, 300), **hdf5plugin.LZ4())
+        f.create_dataset("slow", data=SOURCE, chunks=(1, 300, 300), **hdf5plugin.Blosc2())
     return path
 
 

@@ -31,10 +31,11 @@ DIRECT = [
     dict(hdf5plugin.Zstd()),
     dict(hdf5plugin.Blosc()),
     dict(hdf5plugin.BZip2()),
+    dict(hdf5plugin.LZ4()),
     dict(hdf5plugin.Bitshuffle()),
 ]
 THROUGH_WORKER = [
-    dict(hdf5plugin.LZ4()),
+    dict(hdf5plugin.Bitshuffle(cname="zstd")),
     {**hdf5plugin.Bitshuffle(cname="zstd"), "fletcher32": True},
 ]
 

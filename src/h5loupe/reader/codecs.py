@@ -143,6 +143,7 @@ _DECODERS: dict[int, Decoder] = {
     307: _decode_bzip2,
     32000: _plain("lzf_decode"),
     32001: _decode_blosc,
+    32004: _plain("lz4h5_decode"),
     _BITSHUFFLE: _decode_bitshuffle,
     32015: _plain("zstd_decode"),
 }
@@ -150,7 +151,7 @@ _DECODERS: dict[int, Decoder] = {
 
 def _load_libraries() -> None:
     """imagecodecs loads each on first use. A child forked during that would wait for ever."""
-    for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "zstd"):
+    for name in ("deflate", "bz2", "lzf", "blosc", "lz4", "lz4h5", "zstd"):
         getattr(imagecodecs, f"{name}_decode")
     _ = imagecodecs.h5checksum_fletcher32
     blosc_routine()

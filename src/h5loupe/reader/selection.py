@@ -31,7 +31,7 @@ class Block:
 
 def select(key: Any, shape: tuple[int, ...]) -> Selection:
     if isinstance(key, Block):
-        key = _slices(key, shape)
+        key = slices_of(key, shape)
     parts = list(key) if isinstance(key, tuple) else [key]
     fields: list[str] = []
     indices: list[Any] = []
@@ -67,7 +67,7 @@ def select(key: Any, shape: tuple[int, ...]) -> Selection:
     return Selection(tuple(axes), tuple(lengths), tuple(fields))
 
 
-def _slices(block: Block, shape: tuple[int, ...]) -> tuple[slice, ...]:
+def slices_of(block: Block, shape: tuple[int, ...]) -> tuple[slice, ...]:
     start, lengths = block.start, block.lengths
     try:
         start = [0] * len(shape) if start is None else list(map(operator.index, start))

@@ -3,6 +3,7 @@
 import bisect
 import codecs
 import copy
+import operator
 import os
 import time
 import weakref
@@ -20,6 +21,7 @@ from h5loupe.hdf5.records import NodeInfo, Placement, Storage, Target, chunk_gri
 from h5loupe.hdf5.versions import Version, Versions, unchanged, version_of
 from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
+from h5loupe.reader.loops.basis import Basis, basis_of
 from h5loupe.reader.loops.plans import Plans
 from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.selection import select
@@ -191,10 +193,11 @@ class Store:
 
     def read(self, path: str, key: Any = ..., expect: NodeInfo | None = None) -> np.ndarray | None:
         """An array, also for one element; None for a null dataspace."""
-        may_plan = expect is None and limits.read_bytes is None
-        if may_plan and (values := self._plans.read(path, key)) is not None:
+        plan = self._plans.get(path)
+        may_use = plan and limits.read_bytes is None and (not expect or _fits(expect, plan.place))
+        if plan and may_use and (values := plan.read(key)) is not None:
             return values
-        return self._read_in_full(path, key, expect, may_plan)
+        return self._read_in_full(path, key, expect)
 
     def revision(self) -> int:
         """Goes up when the file has changed, or any file that was reached from it."""
@@ -205,7 +208,8 @@ class Store:
         reached = dict(self._reached)
         if version != (self._last_version or version) or not unchanged(reached):
             self._revision += 1
-            self._reached = {}
+            # A read by plan would not note the files that it reaches.
+            self._reached, self._plans = {}, Plans()
         self._last_version = version
         return self._revision
 
@@ -246,10 +250,13 @@ class Store:
         cache.decoded_chunks.drop(self.source.location)
         cache.metadata.drop(self.source.location)
 
-    def consistently[Result](self, work: Callable[[Visit], Result]) -> Result:
+    def consistently[Result](
+        self, work: Callable[[Visit], Result], reads_values: bool = False
+    ) -> Result:
         """Run `work` until no file that it used has changed under it."""
         for attempt in range(_ATTEMPTS):
             visit = self._visit()
+            visit.has_read = reads_values
             try:
                 result = work(visit)
             except Error as error:
@@ -270,37 +277,29 @@ class Store:
             "when its writer pauses, read less at a time, or have the writer use SWMR mode."
         )
 
-    def _read_in_full(
-        self, path: str, key: Any, expect: NodeInfo | None = None, may_plan: bool = False
-    ) -> np.ndarray | None:
-        self.source.refresh()
-
+    def _read_in_full(self, path: str, key: Any, expect: NodeInfo | None) -> np.ndarray | None:
         def work(visit: Visit) -> np.ndarray | None:
-            visit.has_read = True
             place = visit.placement(path)
-            if expect is not None:
-                _check_unchanged(visit, expect, place)
-            selection = select(key, place.shape or ())
-            if place.shape is None:
-                return None
-            values = read_selection(visit, path, place, selection)
-            if may_plan:
-                self._plan(visit, path, place, key)
+            if expect is not None and not _fits(expect, place):
+                raise _changed_since(visit, expect, place)
+            values = _values(visit, path, key, place)
+            if limits.read_bytes is None:
+                read = _values if place.heap_base is None else read_pointers
+                # Weakly, or a cycle would keep the user's h5py handle open.
+                unplanned = partial(Store._read_for_plan, weakref.proxy(self), read, path)
+                self._plans.note(visit, path, place, unplanned)
             return values
 
-        return self.consistently(work)
+        self.source.refresh()
+        return self.consistently(work, reads_values=True)
 
-    def _plan(self, visit: Visit, path: str, place: Placement, key: Any) -> None:
-        # Weakly, or a cycle would keep the user's h5py handle open.
-        read = Store._read_in_full if place.heap_base is None else Store._read_pointers
-        self._plans.note(visit, path, place, key, partial(read, weakref.proxy(self), path))
+    def _read_for_plan(
+        self, read: Callable[[Visit, str, Any, Placement], Any], path: str, key: Any
+    ) -> tuple[Any, Basis | None]:
+        def work(visit: Visit) -> tuple[Any, Basis | None]:
+            return read(visit, path, key, visit.placement(path)), basis_of(visit)
 
-    def _read_pointers(self, path: str, span: slice) -> np.ndarray | None:
-        def work(visit: Visit) -> np.ndarray | None:
-            visit.has_read = True
-            return read_pointers(visit, path, span)
-
-        return self.consistently(work)
+        return self.consistently(work, reads_values=True)
 
     def _visit(self) -> Visit:
         source = self.source
@@ -349,11 +348,19 @@ def _attribute_values(visit: Visit, paths: Sequence[str]) -> list[Any]:
     return found
 
 
-def _check_unchanged(visit: Visit, expect: NodeInfo, place: Placement) -> None:
+def _values(visit: Visit, path: str, key: Any, place: Placement) -> np.ndarray | None:
+    selection = select(key, place.shape or ())
+    return None if place.shape is None else read_selection(visit, path, place, selection)
+
+
+def _fits(expect: NodeInfo, place: Placement) -> bool:
     old, new = expect.shape or (), place.shape or ()
-    fits = len(old) == len(new) and all(a <= b for a, b in zip(old, new, strict=False))
-    if place.type != expect.type or not fits:
-        raise ChangedError(
-            f"{visit.target.name(expect.path)} has changed from {expect.type} {expect.shape} to "
-            f"{place.type} {place.shape} since this array was made. Open it again."
-        )
+    has_room = len(old) == len(new) and all(map(operator.le, old, new, strict=True))
+    return has_room and place.type == expect.type
+
+
+def _changed_since(visit: Visit, expect: NodeInfo, place: Placement) -> Error:
+    return ChangedError(
+        f"{visit.target.name(expect.path)} has changed from {expect.type} {expect.shape} to "
+        f"{place.type} {place.shape} since this array was made. Open it again."
+    )

@@ -94,9 +94,8 @@ def read_box(
         raise explain(visit.target.name(where), cause) from None
 
 
-def read_pointers(visit: Visit, path: str, span: slice) -> np.ndarray | None:
+def read_pointers(visit: Visit, path: str, span: slice, place: Placement) -> np.ndarray | None:
     """Where elements of a vector lie in the heap. None if that cannot be read without libhdf5."""
-    place = visit.placement(path)
     if place.heap_base is None or not place.shape or len(place.shape) > 1:
         return None
     box = (range(place.shape[0])[span],)

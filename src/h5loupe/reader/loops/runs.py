@@ -1,7 +1,6 @@
-"""A dataset whose every chunk, or whose one block, is a known run of bytes in the file."""
+"""A dataset whose chunks, or whose one block, are known runs of bytes in a file."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,38 +8,65 @@ from h5loupe.errors import ChangedError
 from h5loupe.hdf5.records import ChunkIndex, Placement, chunk_grid
 from h5loupe.reader import codecs
 from h5loupe.reader.contiguous import as_bytes
+from h5loupe.reader.loops.basis import Basis
 from h5loupe.reader.sources import LocalSource
-from h5loupe.reader.visit import Visit
+
+_SPARE_SLOTS = 2**18
+"""A table of all chunks may have this many entries for unwritten ones."""
+
+type _Table = tuple[np.ndarray, np.ndarray]
+"""The offset and the size of every chunk; zeros for an unusual one."""
+
+
+class UnusualRunError(Exception):
+    """The chunk was never written, skipped a filter, or has an unlikely size or place."""
 
 
 class Runs:
-    def __init__(self, visit: Visit, place: Placement, index: ChunkIndex | None) -> None:
-        assert isinstance(visit.source, LocalSource)
-        self._version, self._source = visit.version, visit.source
+    """By row-major chunk number. Each read checks the file that holds them, and no other."""
+
+    def __init__(self, basis: Basis, place: Placement, index: ChunkIndex | None) -> None:
+        self._source = LocalSource(place.file) if place.file else basis.source
+        self._version = basis.links.get(place.file) or basis.version
         self.filters = place.storage.filters
-        self.offsets: Any = index.offsets if index else [place.offset]
-        self._sizes = index.sizes if index and self.filters else None
+        block: _Table = np.array([place.offset or 0]), np.zeros(1, np.int64)
+        self._offsets, self._sizes = _table(index, place) if index else block
 
     def read(self, run: int, skipped_bytes: int, out: np.ndarray) -> None:
         """Fill `out`. A run that has filters is read whole."""
-        stored = out if self._sizes is None else np.empty(self._sizes[run], np.uint8)
-        offset = int(self.offsets[run]) + skipped_bytes
-        if not self._source.read_if_current(self._version, offset, stored):
+        if not (offset := self._offsets.item(run)):
+            raise UnusualRunError
+        stored = np.empty(self._sizes.item(run), np.uint8) if self.filters else out
+        if not self._source.read_if_current(self._version, offset + skipped_bytes, stored):
             raise ChangedError("The plan is out of date.")
-        if self._sizes is not None:
+        if self.filters:
             codecs.decode(stored, self.filters, 0, as_bytes(out))
 
+    def read_many(self, runs: np.ndarray, skipped_bytes: np.ndarray, out: np.ndarray) -> None:
+        """Fill each row of `out`, from runs that have no filters."""
+        if not (offsets := self._offsets[runs]).all():
+            raise UnusualRunError
+        starts, sizes = (offsets + skipped_bytes).tolist(), [out.nbytes // len(out)] * len(out)
+        self._source.read_into(self._version, starts, sizes, as_bytes(out).data)
+        if self._source.version() != self._version:
+            raise ChangedError("The plan is out of date.")
 
-def runs_of(visit: Visit, place: Placement, index: ChunkIndex | None) -> Runs | None:
-    is_known = place.offset is not None or (index and _is_plain(index, place))
-    return Runs(visit, place, index) if is_known else None
+
+def runs_of(basis: Basis, place: Placement, index: ChunkIndex | None) -> Runs | None:
+    is_dense = index and _count(place) <= len(index.numbers) + _SPARE_SLOTS
+    return Runs(basis, place, index) if is_dense or place.offset is not None else None
 
 
-def _is_plain(index: ChunkIndex, place: Placement) -> bool:
-    """Whether all chunks were written, with all their filters and at a likely size and place."""
-    chunks, sizes = place.storage.chunks or (), index.sizes
-    if len(sizes) != math.prod(chunk_grid(place.shape or (), chunks)):
-        return False
-    size = math.prod(chunks) * place.type.size
+def _count(place: Placement) -> int:
+    return math.prod(chunk_grid(place.shape or (), place.storage.chunks or ()))
+
+
+def _table(index: ChunkIndex, place: Placement) -> _Table:
+    size, sizes = math.prod(place.storage.chunks or ()) * place.type.size, index.sizes
     usual = (sizes > 0) & (sizes <= 2 * size + 1024) if place.storage.filters else sizes == size
-    return bool((usual & (index.offsets > 0)).all()) and not index.skipped_filters.any()
+    usual &= (index.offsets > 0) & (index.skipped_filters == 0)
+    if usual.sum() == _count(place):
+        return index.offsets, sizes
+    table = np.zeros((2, _count(place)), np.int64)
+    table[:, index.numbers[usual]] = index.offsets[usual], sizes[usual]
+    return table[0], table[1]

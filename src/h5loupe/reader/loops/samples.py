@@ -6,7 +6,8 @@ Data loaders ask for these millions of times, and planning costs several times t
 import math
 import sys
 import weakref
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from contextlib import suppress
 from functools import partial
 from operator import length_hint
 from typing import Any
@@ -18,13 +19,15 @@ from h5loupe.dtypes.datatype import DataType
 from h5loupe.dtypes.decode import decode_texts, objects
 from h5loupe.dtypes.packed import Shape, decode_as
 from h5loupe.hdf5.records import Placement
+from h5loupe.reader import codecs
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.contiguous import as_bytes
 from h5loupe.reader.heap import Heap
-from h5loupe.reader.loops.plan import LARGEST_READ, Plan, ReadUnplanned
-from h5loupe.reader.loops.runs import Runs, runs_of
+from h5loupe.reader.loops.basis import LARGEST_READ, Basis, ReadUnplanned
+from h5loupe.reader.loops.boxes import is_crop
+from h5loupe.reader.loops.runs import Runs
 from h5loupe.reader.selection import choose
-from h5loupe.reader.values import bytes_of, index_if_useful
+from h5loupe.reader.values import bytes_of
 from h5loupe.reader.visit import Visit
 
 _SMALL_SAMPLE = 2**13
@@ -40,26 +43,27 @@ _CACHED_TEXT_BYTES = 256
 """Allowed for each string. Caching is wasted on a vector that cannot stay in the cache."""
 _BYTE = DataType.parse("uint8")
 _ENTRY_BYTES = 400
-_WHOLE = slice(None)
 
 
-class SamplePlan(Plan):
+class SamplePlan(ABC):
+    checks_as_it_reads = False
+    """Whether it would notice by itself that the file with the values has changed."""
+
     def __init__(self, visit: Visit, place: Placement) -> None:
-        super().__init__(visit)
         assert place.shape
-        self._encoding = visit.target.encoding
+        self._encoding, self._whole_shape = visit.target.encoding, place.shape
         self._indices, self._shape = range(place.shape[0]), place.shape[1:]
         self._sample_bytes = math.prod(self._shape) * place.type.itemsize
         self._is_split = (place.storage.chunks or place.shape)[1:] != self._shape
         self._spare_bytes = _SPARE_BYTES
 
-    def _read(self, key: Any) -> np.ndarray | None:
+    def read(self, key: Any) -> np.ndarray | None:
         if type(key) is int:
             return self._rows(self._indices[key], 1, self._shape)
-        if not (parts := plannable_parts(key, len(self._shape) + 1)):
+        if not (parts := _plannable_parts(key, len(self._whole_shape))):
             return None
         chosen, rest = choose(parts[0], 0, len(self._indices)), parts[1:]
-        is_whole = all(type(part) is slice and part == _WHOLE for part in rest)
+        is_whole = not (rest and is_crop(parts, self._whole_shape))
         if not is_whole and self._is_split:
             return None
         if isinstance(chosen, int):
@@ -91,11 +95,13 @@ class SamplePlan(Plan):
 
     @abstractmethod
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
-        """A new array of `shape` plus the axes of an array type, if the file has not changed."""
+        """A new array of `shape` plus the axes of an array type."""
 
 
 class _InRuns(SamplePlan):
     """Each sample is one run of bytes in the file, or one whole chunk."""
+
+    checks_as_it_reads = True
 
     def __init__(self, visit: Visit, place: Placement, runs: Runs) -> None:
         super().__init__(visit, place)
@@ -118,11 +124,8 @@ class _InRuns(SamplePlan):
         if self._runs.filters:
             return None
         runs, skipped = np.divmod(indices, self._rows_per_run)
-        offsets = np.asarray(self._runs.offsets, np.int64)[runs] + skipped * self._sample_bytes
         out = np.empty((len(indices), *self._shape), self._stored)
-        sizes = [self._sample_bytes] * len(indices)
-        self._source.read_into(self.version, offsets.tolist(), sizes, as_bytes(out).data)
-        self._check_version()
+        self._runs.read_many(runs, skipped * self._sample_bytes, out)
         return out if self._is_native else self._decoded(out)
 
     def _decoded(self, raw: np.ndarray) -> np.ndarray:
@@ -132,10 +135,11 @@ class _InRuns(SamplePlan):
 class _Slabs(SamplePlan):
     """Samples that cost hardly more to read with their neighbours, which are then cached."""
 
-    def __init__(self, visit: Visit, place: Placement, rows: int, read_rows: ReadUnplanned) -> None:
-        """`read_rows` may decline, with None."""
+    def __init__(
+        self, visit: Visit, basis: Basis, place: Placement, rows: int, read_rows: ReadUnplanned
+    ) -> None:
         super().__init__(visit, place)
-        self._rows_per_slab, self._read_rows = rows, read_rows
+        self._basis, self._rows_per_slab, self._read_rows = basis, rows, read_rows
         self._declined: set[int] = set()
         self._key = (visit.source.location, object())
 
@@ -145,49 +149,55 @@ class _Slabs(SamplePlan):
             return None
         values = slab[skipped : skipped + count].copy()
         if len(values) < count:
-            if (slab := self._slab(number + 1)) is None:
+            if (following := self._slab(number + 1)) is None or self._cached(number) is not slab:
                 return None
-            values = np.concatenate([values, slab[: count - len(values)]], dtype=values.dtype)
-        self._check_version()
+            values = np.concatenate([values, following[: count - len(values)]], dtype=values.dtype)
         return values.reshape(shape + values.shape[1 + len(self._shape) :])
 
     def from_cache(self, indices: np.ndarray) -> np.ndarray | None:
         """Of a vector. Only one more slab is read, so a long one is cached as a loop goes on."""
         numbers, places = (each.tolist() for each in np.divmod(indices, self._rows_per_slab))
-        slabs: dict[int, Any] = {n: decoded_chunks.get((*self._key, n)) for n in numbers}
+        slabs: dict[int, Any] = {number: self._cached(number) for number in set(numbers)}
         if missing := [number for number, slab in slabs.items() if slab is None]:
             slabs[missing[0]] = self._slab(missing[0])
         if any(slab is None for slab in slabs.values()):
             return None
-        self._check_version()
         return objects([slabs[number][at] for number, at in zip(numbers, places, strict=True)])
 
+    def _cached(self, number: int) -> np.ndarray | None:
+        """A slab of a virtual dataset rests on sources of its own."""
+        slab, basis = decoded_chunks.get((*self._key, number)) or (None, None)
+        return slab if basis is None or basis.holds() else None
+
     def _slab(self, number: int) -> np.ndarray | None:
-        if number in self._declined:
+        if (slab := self._cached(number)) is not None or number in self._declined:
+            return slab
+        start, basis = number * self._rows_per_slab, None
+        with suppress(OSError):  # The fault may lie in a sample that nobody has asked for.
+            slab, basis = self._read_rows(slice(start, start + self._rows_per_slab))
+        if slab is None or basis is None:
+            self._declined.add(number)
             return None
-        slab = decoded_chunks.get((*self._key, number))
-        if slab is None:
-            start = number * self._rows_per_slab
-            slab = self._read_rows(slice(start, start + self._rows_per_slab))
-            if slab is None:
-                self._declined.add(number)
-            else:
-                self._check_version()
-                decoded_chunks.put((*self._key, number), slab, _ENTRY_BYTES + _size_of(slab))
+        self._basis.check()
+        entry = slab, None if basis == self._basis else basis
+        decoded_chunks.put((*self._key, number), entry, _ENTRY_BYTES + _size_of(slab))
         return slab
 
 
 class _InHeap(SamplePlan):
     """A vector of strings or rows of variable length. Short ones are read in slabs."""
 
-    def __init__(self, visit: Visit, place: Placement, read_pointers: ReadUnplanned) -> None:
+    def __init__(
+        self, visit: Visit, basis: Basis, place: Placement, read_pointers: ReadUnplanned
+    ) -> None:
         super().__init__(visit, place)
+        self._basis = basis
         assert place.heap_base is not None
         self._heap = Heap(*bytes_of(visit, place), place.heap_base)
         self._is_text, self._element = place.type.base is None, place.type.base or _BYTE
-        self._pointers = _Slabs(visit, place, _POINTERS_PER_SLAB, read_pointers)
+        self._pointers = _Slabs(visit, basis, place, _POINTERS_PER_SLAB, read_pointers)
         read_short = partial(_InHeap._short_rows, weakref.proxy(self))
-        self._short = _Slabs(visit, place, _POINTERS_PER_SLAB, read_short)
+        self._short = _Slabs(visit, basis, place, _POINTERS_PER_SLAB, read_short)
 
     def _rows(self, start: int, count: int, shape: Shape) -> np.ndarray | None:
         if (values := self._short._rows(start, count, shape)) is not None:
@@ -196,22 +206,21 @@ class _InHeap(SamplePlan):
             return values
         if shape or (pointer := self._pointers._rows(start, 1, ())) is None:
             return None
+        self._basis.check()  # The pointer may be from the cache, and a handle closed since.
         row = self._heap.row(pointer, self._element, self._encoding)
-        self._check_version()
         return self._values([row]).reshape(())
 
     def _scattered(self, indices: np.ndarray) -> np.ndarray | None:
         may_fit = self._is_text and len(self._indices) * _CACHED_TEXT_BYTES <= limits.cache_bytes
         return self._short.from_cache(indices) if may_fit else None
 
-    def _short_rows(self, span: slice) -> np.ndarray | None:
+    def _short_rows(self, span: slice) -> tuple[np.ndarray | None, Basis]:
         pointers = self._pointers._slab(span.start // _POINTERS_PER_SLAB)
-        if pointers is None:
-            return None
-        if int(pointers["length"].sum()) * self._element.itemsize > _LARGEST_HEAP_SLAB:
-            return None
-        self._check_version()  # The pointers may be from the cache, and a handle closed since.
-        return self._values(self._heap.rows(pointers, self._element, self._encoding))
+        most = _LARGEST_HEAP_SLAB // self._element.itemsize
+        if pointers is None or int(pointers["length"].sum()) > most:
+            return None, self._basis
+        self._basis.check()  # The pointers may be from the cache, and a handle closed since.
+        return self._values(self._heap.rows(pointers, self._element, self._encoding)), self._basis
 
     def _values(self, rows: Any) -> np.ndarray:
         if not self._is_text:
@@ -219,7 +228,7 @@ class _InHeap(SamplePlan):
         return decode_texts([row.tobytes().partition(b"\0")[0] for row in rows], self._encoding)
 
 
-def plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
+def _plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
     """The parts of `key`, if they are integers and slices, but for a short list of samples."""
     parts = key if type(key) is tuple else (key,)
     if parts and parts[-1] is ...:
@@ -227,30 +236,31 @@ def plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
     is_listed = parts and type(parts[0]) in (list, np.ndarray)
     basic = parts[1:] if is_listed and length_hint(parts[0]) <= _LONGEST_LIST else parts
     is_basic = all(type(part) in (int, slice) or isinstance(part, np.integer) for part in basic)
-    return parts if is_basic and len(parts) <= rank else None
+    return (parts or (slice(None),)) if is_basic and len(parts) <= rank else None
 
 
 def plan_samples(
-    visit: Visit, path: str, place: Placement, read_rows: ReadUnplanned
+    visit: Visit, basis: Basis, place: Placement, runs: Runs | None, read_rows: ReadUnplanned
 ) -> SamplePlan | None:
     """`read_rows` reads the dataset without a plan; or its pointers, if it lies in the heap."""
-    type, chunks, filters = place.type, place.storage.chunks, place.storage.filters
-    if not place.shape or not (elements := math.prod(place.shape[1:])):
-        return None
-    size = elements * type.itemsize
-    if size > LARGEST_READ or place.is_mounted or type.holds("reference"):
+    assert place.shape
+    type, chunks, elements = place.type, place.storage.chunks, math.prod(place.shape[1:])
+    if (size := elements * type.itemsize) > LARGEST_READ:
         return None
     if not type.size:
         is_in_heap = place.heap_base is not None and len(place.shape) == 1
-        return _InHeap(visit, place, read_rows) if is_in_heap else None
-    if not chunks or (chunks[1:] == place.shape[1:] and (chunks[0] == 1 or not filters)):
-        runs = runs_of(visit, place, index_if_useful(visit, path, place, 1))
+        return _InHeap(visit, basis, place, read_rows) if is_in_heap else None
+    rows, filters = chunks[0] if chunks else 1, place.storage.filters
+    if place.storage.layout == "virtual" or not codecs.is_supported(filters):
+        # Each read is dear, so neighbours come along if all of them can stay in the cache.
+        if place.shape[0] * size <= limits.cache_bytes // 2:
+            rows *= max(_SPARE_BYTES // (rows * size), 1)
+    elif not chunks or (chunks[1:] == place.shape[1:] and (rows == 1 or not filters)):
         return _InRuns(visit, place, runs) if runs else None
-    # A slab is the rows of one chunk, so it touches no chunk that its samples would not.
-    is_few_texts = type.kind == "string" and chunks[0] * elements <= _TEXTS_PER_SLAB
-    fits = chunks[0] * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4)
-    if fits and chunks[0] > 1 and (is_few_texts or not type.numpy.hasobject):
-        return _Slabs(visit, place, chunks[0], read_rows)
+    is_few_texts = type.kind == "string" and rows * elements <= _TEXTS_PER_SLAB
+    fits = rows * size <= min(_LARGEST_SLAB, limits.cache_bytes // 4)
+    if fits and rows > 1 and (is_few_texts or not type.numpy.hasobject):
+        return _Slabs(visit, basis, place, rows, read_rows)
     return None
 
 

@@ -1,7 +1,7 @@
-"""`ds[y, x]` and `ds[i, y:y + h, x:x + w]`: a pixel or a patch, from the chunks that hold it."""
+"""Integers and plain slices, such as a pixel or a patch, from the few chunks that hold them."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from itertools import accumulate, product
 from operator import mul
 from typing import Any
@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from h5loupe import limits
+from h5loupe.errors import ChangedError
 from h5loupe.hdf5.records import Placement, chunk_grid
-from h5loupe.reader import codecs
 from h5loupe.reader.kept_chunks import KeptChunks
-from h5loupe.reader.loops.plan import LARGEST_READ, Plan, ReadUnplanned
-from h5loupe.reader.loops.runs import Runs, runs_of
+from h5loupe.reader.loops.basis import LARGEST_READ, Basis, ReadUnplanned
+from h5loupe.reader.loops.runs import Runs
 from h5loupe.reader.threads import map_in_threads
-from h5loupe.reader.values import index_if_useful
 from h5loupe.reader.visit import Visit
 
 _MOST_CHUNKS = 64
 _MOST_DECODED = 2**24
-_WORTH_A_THREAD = 2**17
+_WORTH_THREADS = 2**18
+_SMALL_CHUNK = 2**14
+"""Over smaller ones, threads only fight for the GIL."""
 _SPARE_BYTES = 2**18
 """Reading this much between the wanted rows costs less than planning."""
 _WHOLE = slice(None)
@@ -32,11 +33,12 @@ type _Part = tuple[tuple[int, ...], _Slices, _Slices]
 """The terms of a chunk's number, the indices wanted from it, and their place in the result."""
 
 
-class CropPlan(Plan):
+class BoxPlan(ABC):
     """Contiguous data counts as one chunk."""
 
-    def __init__(self, visit: Visit, place: Placement) -> None:
-        super().__init__(visit)
+    checks_as_it_reads = False
+
+    def __init__(self, place: Placement) -> None:
         assert place.shape and place.type.stored_numpy is not None
         self._dtype, self._stored = place.type.numpy, place.type.stored_numpy
         self._chunks = place.storage.chunks or place.shape
@@ -44,9 +46,9 @@ class CropPlan(Plan):
         indices, steps = map(range, place.shape), _steps(self._grid, 1)
         self._axes = list(zip(indices, self._chunks, steps, strict=True))
 
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray | None:
+    def read(self, key: Any) -> np.ndarray | None:
         along: list[list[_Span]] = []
-        lengths, shape, is_cropped = [], [], False
+        lengths, shape = [], []
         for part, (indices, size, step) in zip(self._spelled_out(key), self._axes, strict=True):
             if type(part) is slice:
                 chosen = indices[part]
@@ -58,18 +60,18 @@ class CropPlan(Plan):
                 start, length = indices[part], 1
             else:
                 return None
-            is_cropped |= bool(along) and length < len(indices)
             along.append(_spans(start, length, size, step))
             lengths.append(length)
         is_small = math.prod(lengths) * self._dtype.itemsize <= LARGEST_READ
-        if not (is_cropped and is_small and math.prod(map(len, along)) <= _MOST_CHUNKS):
+        if not (is_small and math.prod(map(len, along)) <= _MOST_CHUNKS):
             return None
         out = np.empty(lengths, self._dtype)
         parts: Any = [tuple(zip(*spans, strict=True)) for spans in product(*along)]
         return out.reshape((*shape, *self._dtype.shape)) if self._fill(out, parts) else None
 
-    def _spelled_out(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _spelled_out(self, key: Any) -> tuple[Any, ...]:
         """With a part for each axis."""
+        key = key if type(key) is tuple else (key,)
         missing = len(self._axes) - len(key)
         for at, part in enumerate(key):
             if part is ...:
@@ -81,11 +83,13 @@ class CropPlan(Plan):
         """False if the full path would do it better."""
 
 
-class _Unfiltered(CropPlan):
+class _Unfiltered(BoxPlan):
     """Only the stretch from the first wanted value to the last is read from each chunk."""
 
-    def __init__(self, visit: Visit, place: Placement, runs: Runs) -> None:
-        super().__init__(visit, place)
+    checks_as_it_reads = True
+
+    def __init__(self, place: Placement, runs: Runs) -> None:
+        super().__init__(place)
         self._runs, self._strides = runs, _steps(self._chunks, self._stored.itemsize)
 
     def _fill(self, out: np.ndarray, parts: list[_Part]) -> bool:
@@ -103,15 +107,21 @@ class _Unfiltered(CropPlan):
         return True
 
 
-class _Cached(CropPlan):
+class _Decoded(BoxPlan):
     """Chunks are decoded whole, and kept where the full path finds them too."""
 
     def __init__(
-        self, visit: Visit, place: Placement, kept: KeptChunks, read: Runs | ReadUnplanned
+        self,
+        place: Placement,
+        basis: Basis,
+        kept: KeptChunks,
+        runs: Runs | None,
+        read: ReadUnplanned,
     ) -> None:
-        super().__init__(visit, place)
-        self._kept, self._reader = kept, read
+        super().__init__(place)
+        self._basis, self._kept, self._runs, self._read_unplanned = basis, kept, runs, read
         self._chunk_bytes = math.prod(self._chunks) * self._dtype.itemsize
+        self._keeps_all = bool(runs) and _stays_cached(place)
 
     def _fill(self, out: np.ndarray, parts: list[_Part]) -> bool:
         missing = {}
@@ -120,44 +130,53 @@ class _Cached(CropPlan):
                 missing[number] = within, put
             else:
                 out[put] = chunk[within]
-        if missing:
-            is_used_up = out.nbytes == len(parts) * self._chunk_bytes
-            if is_used_up or len(missing) * self._chunk_bytes > _room():
-                return False
-            is_shared = isinstance(self._reader, Runs) and self._chunk_bytes >= _WORTH_A_THREAD
-            chunks = (map_in_threads if is_shared else map)(self._load, missing)
-            for chunk, (within, put) in zip(chunks, missing.values(), strict=True):
-                out[put] = chunk[within]
-        self._check_version()
+        if not missing:
+            return True
+        size, is_used_up = self._chunk_bytes, out.nbytes == len(parts) * self._chunk_bytes
+        if len(missing) * size > _room() or (is_used_up and not self._runs):
+            return False
+
+        def place(number: int) -> None:
+            (within, put), chunk = missing[number], self._load(number)
+            out[put] = chunk[within]
+            if self._keeps_all or not is_used_up:
+                self._kept.keep({number: chunk})
+
+        is_shared = self._runs and size >= _SMALL_CHUNK and len(missing) * size >= _WORTH_THREADS
+        list((map_in_threads if is_shared else map)(place, missing))
         return True
 
     def _load(self, number: int) -> np.ndarray:
-        if isinstance(self._reader, Runs):
-            self._reader.read(number, 0, chunk := np.empty(self._chunks, self._stored))
-        else:
-            cells = zip(np.unravel_index(number, self._grid), self._chunks, strict=True)
-            chunk = np.asarray(self._reader(tuple(slice(n * s, (n + 1) * s) for n, s in cells)))
-            self._check_version()
-        self._kept.keep({number: chunk})
+        if self._runs:
+            self._runs.read(number, 0, chunk := np.empty(self._chunks, self._stored))
+            return chunk
+        cells = zip(np.unravel_index(number, self._grid), self._chunks, strict=True)
+        chunk, basis = self._read_unplanned(tuple(slice(n * s, (n + 1) * s) for n, s in cells))
+        if basis != self._basis:
+            raise ChangedError("The plan is out of date.")
         return chunk
 
 
-def may_be_crop(key: Any) -> bool:
-    return type(key) is tuple and len(key) > 1
+def is_crop(key: tuple[Any, ...], shape: tuple[int, ...]) -> bool:
+    """Whether it takes less than whole samples."""
+    for part, size in zip(key[1:], shape[1:], strict=False):
+        if part is not ... and (type(part) is not slice or part.indices(size) != (0, size, 1)):
+            return True
+    return False
 
 
-def plan_crops(visit: Visit, path: str, place: Placement, read: ReadUnplanned) -> CropPlan | None:
-    chunks, filters = place.storage.chunks, place.storage.filters
-    if len(place.shape or ()) < 2 or place.type.stored_numpy is None or place.is_mounted:
+def plan_boxes(
+    visit: Visit, path: str, basis: Basis, place: Placement, runs: Runs | None, read: ReadUnplanned
+) -> BoxPlan | None:
+    if place.type.stored_numpy is None:
         return None
-    index = index_if_useful(visit, path, place, 1)
-    if chunks and index is None and codecs.is_supported(filters):
-        return None  # There will be an index once it has paid off.
-    runs = runs_of(visit, place, index)
-    stays_cached = chunks and math.prod(place.shape or ()) * place.type.size <= _room()
-    if runs and not filters and not stays_cached:
-        return _Unfiltered(visit, place, runs)
-    return _Cached(visit, place, KeptChunks(visit, path, place), runs or read) if chunks else None
+    if runs and not runs.filters and not (place.storage.chunks and _stays_cached(place)):
+        return _Unfiltered(place, runs)
+    return _Decoded(place, basis, KeptChunks(visit, path, place), runs, read)
+
+
+def _stays_cached(place: Placement) -> bool:
+    return math.prod(place.shape or ()) * place.type.size <= _room()
 
 
 def _room() -> int:
