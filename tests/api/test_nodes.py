@@ -1,3 +1,4 @@
+import difflib
 import pickle
 import subprocess
 import sys
@@ -43,7 +44,15 @@ def test_a_group_is_a_mapping(path):
     assert "train/images" in file
     assert "loose" in file
     assert "train/images/deeper" not in file
-    assert file.get("absent") is None
+
+
+def test_get_spends_no_time_on_near_names(path, monkeypatch):
+    monkeypatch.delattr(difflib, "get_close_matches")
+    file = h5loupe.open(path)
+    assert file.get("absent") is file.get("train/images/deeper") is file.get(3) is None
+    assert file.get("absent", 5) == 5
+    assert file.get("train/images") == file["train/images"]
+    assert file.get("loose").kind == "broken"
 
 
 def test_a_dataset_describes_itself(path):

@@ -160,6 +160,15 @@ class Group(Node, Mapping[str, Any]):
             raise PathError(f"{self.path} is a group. Index it with a name, not with {name!r}.")
         return node_at(self.store, join(self.path, name))
 
+    def get(self, key: str, default: Any = None) -> Any:
+        """The node of that name, or `default`."""
+        if not isinstance(key, str):
+            return default
+        try:
+            return node_at(self.store, join(self.path, key), suggests=False)
+        except PathError:
+            return default
+
     def __contains__(self, name: object) -> bool:
         if not isinstance(name, str):
             return False
@@ -399,8 +408,8 @@ class _Broken(Node):
 _CLASSES = {"dataset": Dataset, "datatype": Node, "broken": _Broken}
 
 
-def node_at(store: Store, path: str) -> Any:
-    return _node(store, store.describe(path, for_reading=path != "/"))
+def node_at(store: Store, path: str, suggests: bool = True) -> Any:
+    return _node(store, store.describe(path, for_reading=path != "/", suggests=suggests))
 
 
 def _node(store: Store, info: NodeInfo, stamp: Version | None = None) -> Node:

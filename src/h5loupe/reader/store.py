@@ -109,12 +109,17 @@ class Store:
         wider.allow = (*self.allow, folder)
         return wider
 
-    def describe(self, path: str, *, for_reading: bool = False) -> NodeInfo:
-        """`for_reading` fetches a local dataset's placement too, which saves its read a request."""
+    def describe(self, path: str, *, for_reading: bool = False, suggests: bool = True) -> NodeInfo:
+        """`for_reading` fetches a local dataset's placement too, which saves its read a request.
+
+        `suggests` has the error for an unknown path list near names, which are slow to find.
+        """
         likely = [("placement", (path, True))] if for_reading and self.source.is_local else []
         try:
             return self.consistently(lambda visit: visit.ask("describe", path, likely=likely))
         except PathError:
+            if not suggests:
+                raise
             raise PathError(self._explain_unknown(path)) from None
 
     def describe_many(self, paths: Sequence[str]) -> list[NodeInfo]:
