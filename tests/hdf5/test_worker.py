@@ -264,7 +264,7 @@ def test_a_hang_is_cut_off_and_not_paid_again(tmp_path, monkeypatch):
     monkeypatch.setattr(Version, "settled", True)
     file = h5loupe.open(tmp_path / "file.h5")
     stuck = file["stuck"]
-    assert stuck[()] == "text"
+    assert stuck.shape == ()
     client.usual._worker.process.send_signal(signal.SIGSTOP)
     with pytest.raises(TimeoutError, match="/stuck cannot be read: libhdf5 hung"):
         stuck[()]

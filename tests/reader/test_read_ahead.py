@@ -1,5 +1,7 @@
 """Loops over many small objects give h5py's values, in few requests."""
 
+import os
+
 import h5py
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ LOOPS = {
     "by path": lambda f: [f[f"{name}/more/label"][()] for name in f],
     "nested": lambda f: [[ds[()] for ds in g["more"].values()] for g in f.values()],
     "optional member": lambda f: [g["mask"][()] if "mask" in g else -1 for g in f.values()],
+    "text": lambda f: [os.fsdecode(g["title"][()]) for g in f.values()],
     "every third": lambda f: [f[name]["image"][1] for name in list(f)[::3]],
 }
 
@@ -22,6 +25,7 @@ def write(path, shift=0):
             group = f.create_group(f"{number:03}")
             group.attrs["n"], group["image"] = number, np.arange(4) + number + shift
             group["more/label"], group["more/weight"] = number % 7, number / 3
+            group["title"] = f"run {number + shift}"
             if number % 100 == 0:
                 group["mask"] = number
 
@@ -55,4 +59,26 @@ def test_a_rewrite_in_mid_loop_is_seen_at_once(tmp_path):
         if name == "400":
             (tmp_path / "new.h5").replace(tmp_path / "old.h5")
         found.append(file[name]["image"][0])
+        assert file[name]["title"][()] == f"run {found[-1]}"
     assert found == [number + 5000 * (number >= 400) for number in range(COUNT)]
+
+
+def test_a_guess_never_has_libhdf5_read_from_another_file(tmp_path):
+    (tmp_path / "raw.bin").write_bytes(bytes(range(4)))
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["inside"] = np.arange(4, dtype="u1")
+        f.create_dataset("raw", (4,), "u1", external=[(tmp_path / "raw.bin", 0, 4)])
+        layout = h5py.VirtualLayout((4,), "u1")
+        layout[:] = h5py.VirtualSource(f["inside"])
+        f.create_virtual_dataset("virtual", layout)
+    store, paths = settled(tmp_path / "file.h5").store, [("/inside",), ("/raw",), ("/virtual",)]
+    inside, *others = store.consistently(lambda visit: visit.ask_many("read_if_tiny", paths))
+    assert (inside.tolist(), others) == ([0, 1, 2, 3], [None, None])
+
+
+def test_changing_a_tiny_result_does_not_change_the_next(tmp_path):
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = [["a", "b"]]
+    dataset = settled(tmp_path / "file.h5")["x"]
+    dataset[...].fill("changed")
+    assert dataset[...].tolist() == [["a", "b"]]

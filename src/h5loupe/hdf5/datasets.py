@@ -158,6 +158,13 @@ def read(session: Session, where: Where, box: Box) -> np.ndarray | Packed:
         raise
 
 
+def read_if_tiny(session: Session, where: Where) -> np.ndarray | Packed | None:
+    """All of a tiny dataset. It may be asked of any object, as a guess."""
+    place = placement(session, where, False)
+    box = tuple(map(range, place.shape or ()))
+    return _read_box(session, session.find(where), box) if place.is_tiny else None
+
+
 def _find_dataset(session: Session, where: Where) -> Found:
     found = session.find(where)
     if not isinstance(found.id, h5d.DatasetID):

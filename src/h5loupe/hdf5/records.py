@@ -207,3 +207,11 @@ class Placement(_Record):
     """For strings and plain rows of variable length: where heap addresses count from."""
     is_mounted: bool = False
     """It is in another file that the user has mounted on theirs, which only libhdf5 can follow."""
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether its values are as cheap to fetch and as safe to share as its description."""
+        count = 0 if self.shape is None else math.prod(self.shape)
+        is_plain = self.type.kind == "string" or not self.type.numpy.hasobject
+        is_inside = self.storage.layout in ("compact", "contiguous")
+        return is_plain and is_inside and 0 < count * (self.type.size or 64) <= 4096

@@ -27,6 +27,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
         datasets.stored_chunks,
         datasets.fill,
         datasets.read,
+        datasets.read_if_tiny,
     )
 }
 _TURN_SECONDS = 0.15

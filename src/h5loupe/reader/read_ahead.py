@@ -8,7 +8,9 @@ from h5loupe.hdf5.messages import Call
 from h5loupe.reader.threads import started
 
 FEW_MEMBERS = 16
-_CHEAP = frozenset(("describe", "names", "attributes", "storage", "placement", "fill"))
+_CHEAP = frozenset(
+    ("describe", "names", "attributes", "storage", "placement", "fill", "read_if_tiny")
+)
 """The operations whose cost does not grow with a dataset, so that a wrong guess does no harm."""
 _LARGEST_WINDOW = 192
 _WORTH_A_THREAD = 32

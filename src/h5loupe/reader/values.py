@@ -215,6 +215,11 @@ def _chunked_array(
 def _read_in_libhdf5(
     visit: Visit, where: Where, place: Placement, box: Box, out: np.ndarray
 ) -> None:
+    # Asked for like a description, so that a loop over many such datasets is read ahead.
+    is_tiny_whole = place.is_tiny and tuple(map(len, box)) == place.shape
+    if is_tiny_whole and (values := visit.ask("read_if_tiny", where)) is not None:
+        out[...] = values
+        return
     chunks, size = place.storage.chunks, max(place.type.size, place.type.numpy.itemsize)
     chunk_bytes = _check_chunk_size(visit, where, place)
     most_chunks = max(min(_CHUNKS_PER_PIECE, _PIECE_BYTES // max(chunk_bytes, 1)), 1)

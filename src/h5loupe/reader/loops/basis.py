@@ -36,8 +36,11 @@ class Basis(NamedTuple):
 
     def is_written_here(self) -> bool:
         written = identities_being_written()
-        versions = filter(None, (self.version, *self.links.values())) if written else ()
-        return any(version.identity in written for version in versions)
+        return bool(written) and any(
+            version.identity in written
+            for version in (self.version, *self.links.values())
+            if version
+        )
 
 
 type ReadUnplanned = Callable[[Any], tuple[Any, Basis | None]]
