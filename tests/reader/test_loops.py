@@ -189,6 +189,39 @@ def test_a_dataset_that_is_not_full_yet_is_planned_for_too(tmp_path, monkeypatch
     np.testing.assert_array_equal(dataset[30], expected[30], strict=True)
 
 
+@pytest.mark.parametrize("compression", [None, 1])
+def test_references_and_tables_of_text_are_not_planned_for_again(
+    tmp_path, monkeypatch, compression
+):
+    paths = np.array([[f"/{number}", f"/{number}/é"] for number in range(100)], object)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        references = [[f.create_group(path).ref for path in row] for row in paths]
+        f.create_dataset("texts", data=paths, dtype=h5py.string_dtype(), compression=compression)
+        f.create_dataset("cells", data=references, dtype=h5py.ref_dtype, compression=compression)
+    for name in ("texts", "cells"):
+        dataset = h5loupe.open(tmp_path / "file.h5")[name]
+        assert [dataset[row, 0] for row in (0, 1, 2, 99)] == ["/0", "/1", "/2", "/99"]
+        with monkeypatch.context() as patch:
+            patch.delattr(type(dataset.store), "consistently")
+            for key in (70, np.s_[60:68], np.s_[5:9, 1]):
+                np.testing.assert_array_equal(dataset[key], paths[key], strict=True)
+
+
+@pytest.mark.parametrize("name", ["x", "link"])
+def test_writes_that_have_not_touched_the_disk_are_seen(tmp_path, name):
+    path = tmp_path / "paged.h5"
+    with h5py.File(path, "w", fs_strategy="page", fs_page_size=4096) as f:
+        f.create_dataset("x", data=PICTURE, **STORAGE["gzip"])
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["link"] = h5py.ExternalLink("paged.h5", "x")
+    dataset = h5loupe.open(path if name == "x" else tmp_path / "file.h5")[name]
+    assert [dataset[0, column] for column in range(3)] == [0, 1, 2]
+    with h5py.File(path, "r+", page_buf_size=2**16) as f:
+        unflushed = f["x"]
+        unflushed[0, 0] = 7
+        assert dataset[0, 0] == 7
+
+
 def test_a_sample_is_read_though_its_neighbour_is_damaged(tmp_path):
     with h5py.File(tmp_path / "file.h5", "w") as f:
         x = f.create_dataset("x", data=PICTURE, chunks=(1, 70), scaleoffset=0, compression=1)
@@ -245,3 +278,17 @@ def test_a_change_behind_a_link_is_noticed_after_an_unrelated_one(tmp_path):
     assert dataset[0, 4] == 4
     (tmp_path / "bottom.h5").replace(tmp_path / "all.h5")
     assert file.store.revision() > revision
+
+
+def test_a_link_redirected_within_one_file_does_not_meet_the_old_chunks(tmp_path):
+    values = np.arange(200 * 200).reshape(200, 200)
+    with h5py.File(tmp_path / "holder.h5", "w") as f:
+        for name, sign in (("a", 1), ("b", -1)):
+            f.create_dataset(name, data=sign * values, chunks=(100, 100), compression=1)
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        f["x"] = h5py.ExternalLink("between.h5", "x")
+    for name, sign in (("a", 1), ("b", -1)):
+        with h5py.File(tmp_path / "new.h5", "w") as f:
+            f["x"] = h5py.ExternalLink("holder.h5", name)
+        (tmp_path / "new.h5").replace(tmp_path / "between.h5")
+        assert h5loupe.open(tmp_path / "file.h5")["x"][0, 5] == 5 * sign

@@ -270,6 +270,15 @@ class DataType:
                 return np.dtype(object)
 
     @cached_property
+    def is_self_contained(self) -> bool:
+        """Whether an element's bytes are its value, and point to nothing else in the file.
+
+        >>> DataType.parse("int32").is_self_contained
+        True
+        """
+        return bool(self.size) and not self.holds("reference")
+
+    @cached_property
     def stored_numpy(self) -> np.dtype | None:
         """A dtype with exactly the stored bytes, from which `astype` gives the values, or None.
 

@@ -44,7 +44,7 @@ class RawTensor:
             _ = self._tensor_list
         elif self.type == _STRING:
             containers.string_offsets(self.data, count)
-        elif not self.type.size or self.type.holds("reference"):
+        elif not self.type.is_self_contained:
             raise ConversionError(
                 f"The values of a {self.type} are not in its bytes. A RawTensor takes a type of "
                 "a fixed size, 'string' or 'tensorlist'."

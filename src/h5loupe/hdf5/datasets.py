@@ -100,7 +100,7 @@ def placement(session: Session, where: Where, with_index: bool) -> Placement:
             place["offset"] = found.id.get_offset()
     elif kept.chunks and with_index and math.prod(chunk_grid(shape, kept.chunks)) <= _SMALL_INDEX:
         place["index"] = _chunk_index(found, creation, shape, _SMALL_INDEX)
-    return Placement(shape, stored, kept, found.file, **place)
+    return Placement(shape, stored, kept, found.file, found.address, **place)
 
 
 def chunk_index(

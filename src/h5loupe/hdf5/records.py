@@ -197,6 +197,8 @@ class Placement(_Record):
     storage: Storage
     file: str
     """The file that holds the dataset; empty for the opened one."""
+    address: int
+    """Tells it from the other datasets of that file, by whatever links it was reached."""
     offset: int | None = None
     """Of contiguous data that was written."""
     index: ChunkIndex | None = None

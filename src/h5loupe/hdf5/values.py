@@ -103,7 +103,7 @@ def _read_as(
     try:
         return _values(owner, raw, type, shape, encoding)
     finally:
-        if _points_elsewhere(type):
+        if not type.is_self_contained:
             capi.H5Dvlen_reclaim(type_id, _flat_space(count).id, capi.DEFAULT, raw.ctypes.data)
 
 
@@ -117,7 +117,7 @@ def _values(
 ) -> np.ndarray | Packed:
     """The result does not depend on the memory that `raw` points to."""
     raw = np.ascontiguousarray(raw)
-    if not _points_elsewhere(type):
+    if type.is_self_contained:
         values = Packed(decode_as, raw, type, encoding, shape)
         return values if type.numpy.hasobject else np.asarray(values)
     match type.kind:
@@ -138,10 +138,6 @@ def _values(
             return Packed(join_columns, columns, type.numpy, shape)
         case _:
             return resolve_references(owner, raw, type, encoding).reshape(shape)
-
-
-def _points_elsewhere(type: DataType) -> bool:
-    return not type.size or type.holds("reference")
 
 
 def _strings(raw: np.ndarray) -> bytes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from h5loupe.hdf5.records import Placement, Where
+from h5loupe.hdf5.records import Placement
 from h5loupe.reader.cache import decoded_chunks
 from h5loupe.reader.visit import Visit
 
@@ -10,10 +10,10 @@ _ENTRY_BYTES = 400
 
 
 class KeptChunks:
-    def __init__(self, visit: Visit, where: Where, place: Placement) -> None:
+    def __init__(self, visit: Visit, place: Placement) -> None:
         holder = visit.seen.get(place.file)
         self.may_keep = visit.may_cache and (holder is None or holder.settled)
-        self._key = (visit.source.location, visit.version, holder, visit.target, where)
+        self._key = (visit.source.location, visit.version, holder, visit.target, place.address)
 
     def get(self, number: int) -> np.ndarray | None:
         block = self.may_keep and decoded_chunks.get((*self._key, number))

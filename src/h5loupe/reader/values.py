@@ -120,8 +120,7 @@ def _direct_reader(
     visit: Visit, where: Where, place: Placement, box: Box, follows_pointers: bool
 ) -> Callable[[Box, np.ndarray], None] | None:
     """A function that fetches stored elements without libhdf5, if there can be one."""
-    is_self_contained = place.type.size and not place.type.holds("reference")
-    shape = place.shape or ()
+    is_self_contained, shape = place.type.is_self_contained, place.shape or ()
     if place.storage.layout == "external":
         if not is_self_contained:
             raise ReadError(
@@ -208,7 +207,7 @@ def _chunked_array(
         _stored_dtype(place),
         place.storage.filters,
         fill,
-        KeptChunks(visit, where, place),
+        KeptChunks(visit, place),
     )
 
 

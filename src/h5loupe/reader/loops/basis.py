@@ -35,6 +35,7 @@ class Basis(NamedTuple):
         return self.version == other.version and all(self.links.get(p, v) == v for p, v in links)
 
     def is_written_here(self) -> bool:
+        """A writer with a page buffer leaves no trace on the disk until it flushes."""
         written = identities_being_written()
         return bool(written) and any(
             version.identity in written

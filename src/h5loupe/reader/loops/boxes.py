@@ -166,13 +166,13 @@ def is_crop(key: tuple[Any, ...], shape: tuple[int, ...]) -> bool:
 
 
 def plan_boxes(
-    visit: Visit, path: str, basis: Basis, place: Placement, runs: Runs | None, read: ReadUnplanned
+    visit: Visit, basis: Basis, place: Placement, runs: Runs | None, read: ReadUnplanned
 ) -> BoxPlan | None:
     if place.type.stored_numpy is None:
         return None
     if runs and not runs.filters and not (place.storage.chunks and _stays_cached(place)):
         return _Unfiltered(place, runs)
-    return _Decoded(place, basis, KeptChunks(visit, path, place), runs, read)
+    return _Decoded(place, basis, KeptChunks(visit, place), runs, read)
 
 
 def _stays_cached(place: Placement) -> bool:

@@ -37,15 +37,13 @@ class Plan:
         if not self._awaits_index:
             return
         basis, place, storage = self.basis, self.place, self.place.storage
-        index = index_if_useful(visit, path, place, 1) if place.type.size else None
-        is_direct = bool(
-            place.type.size and storage.chunks and codecs.is_supported(storage.filters)
-        )
-        self._awaits_index = is_direct and not index
+        is_direct = place.type.is_self_contained and codecs.is_supported(storage.filters)
+        index = index_if_useful(visit, path, place, 1) if is_direct else None
+        self._awaits_index = is_direct and bool(storage.chunks) and not index
         runs = runs_of(basis, place, index)
         self._samples = self._samples or plan_samples(visit, basis, place, runs, read)
         if runs or (storage.chunks and not is_direct):
-            self._boxes = plan_boxes(visit, path, basis, place, runs, read)
+            self._boxes = plan_boxes(visit, basis, place, runs, read)
 
     def read(self, key: Any) -> np.ndarray | None:
         """None at any surprise. The full path then reads it, or says what is wrong."""
@@ -83,5 +81,4 @@ class Plans(dict[str, Plan | None]):
 
 
 def _can_be_planned(place: Placement) -> bool:
-    has_values = place.shape and all(place.shape)
-    return bool(has_values) and not (place.is_mounted or place.type.holds("reference"))
+    return bool(place.shape) and all(place.shape or ()) and not place.is_mounted

@@ -39,6 +39,8 @@ _LARGEST_SLAB = 2**24
 _LARGEST_HEAP_SLAB = 2**18
 _POINTERS_PER_SLAB = 256
 _TEXTS_PER_SLAB = 4096
+_FETCHED_TEXTS = 128
+"""For a slab whose size is not known until libhdf5 has read it."""
 _CACHED_TEXT_BYTES = 256
 """Allowed for each string. Caching is wasted on a vector that cannot stay in the cache."""
 _BYTE = DataType.parse("uint8")
@@ -239,17 +241,25 @@ def _plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
     return (parts or (slice(None),)) if is_basic and len(parts) <= rank else None
 
 
+def is_heap_vector(place: Placement) -> bool:
+    return place.heap_base is not None and len(place.shape or ()) == 1
+
+
 def plan_samples(
     visit: Visit, basis: Basis, place: Placement, runs: Runs | None, read_rows: ReadUnplanned
 ) -> SamplePlan | None:
-    """`read_rows` reads the dataset without a plan; or its pointers, if it lies in the heap."""
+    """`read_rows` reads the dataset without a plan; or its pointers, if it is a heap vector."""
     assert place.shape
     type, chunks, elements = place.type, place.storage.chunks, math.prod(place.shape[1:])
     if (size := elements * type.itemsize) > LARGEST_READ:
         return None
-    if not type.size:
-        is_in_heap = place.heap_base is not None and len(place.shape) == 1
-        return _InHeap(visit, basis, place, read_rows) if is_in_heap else None
+    if is_heap_vector(place):
+        return _InHeap(visit, basis, place, read_rows)
+    if not type.is_self_contained:
+        rows, is_text = _FETCHED_TEXTS // elements, type.kind in ("string", "reference")
+        may_fit = place.shape[0] * elements * _CACHED_TEXT_BYTES <= limits.cache_bytes
+        is_worth_it = is_text and may_fit and rows > 1
+        return _Slabs(visit, basis, place, rows, read_rows) if is_worth_it else None
     rows, filters = chunks[0] if chunks else 1, place.storage.filters
     if place.storage.layout == "virtual" or not codecs.is_supported(filters):
         # Each read is dear, so neighbours come along if all of them can stay in the cache.
