@@ -25,11 +25,17 @@ _JOBS = {
     "200 lists of 32 labels": ("labels", _BATCHES),
     "200 lists of 32 strings": ("names", _BATCHES),
     "1,000 crops of 64² from gzip chunks of 256²": ("slide", _CROPS),
-    "1,000 crops of 64² from unfiltered chunks of 256²": ("raw_slide", _CROPS),
     "1,000 pixels of those gzip chunks": ("slide", [(y.start, x.start) for y, x in _CROPS]),
     "Strings": ("names", _PICKS),
     "Records": ("records", _PICKS),
     "Encoded images of 20 kB": ("encoded", _PICKS),
+}
+_RARER_JOBS = {
+    "1,000 crops of 64² from unfiltered chunks of 256²": ("slide", _CROPS),
+    "Rows behind an external link": ("link", _PICKS),
+    "Rows of a virtual dataset": ("virtual", _PICKS),
+    "Rows from a scale-offset chunk each": ("scaled", _PICKS),
+    "References": ("references", _PICKS),
 }
 
 
@@ -40,7 +46,6 @@ def training_set(f, rng):
     f.create_dataset("colour", data=colour, compression="gzip")
     slide = rng.integers(0, 9, (2048, 2048), "u2")
     f.create_dataset("slide", data=slide, chunks=(256, 256), compression="gzip")
-    f.create_dataset("raw_slide", data=slide, chunks=(256, 256))
     names = [f"sample {number}" for number in range(_ROWS)]
     f.create_dataset("names", data=names, dtype=h5py.string_dtype(), compression="gzip")
     f["records"] = np.rec.fromarrays([np.arange(_ROWS), rng.random(_ROWS)], names="id,weight")
@@ -49,17 +54,30 @@ def training_set(f, rng):
         encoded[row] = rng.integers(0, 256, rng.integers(15_000, 25_000), "u1")
 
 
+def rarer_set(f, rng):
+    f.create_dataset("slide", data=rng.integers(0, 9, (2048, 2048), "u2"), chunks=(256, 256))
+    f["link"] = h5py.ExternalLink("training_set.h5", "features")
+    layout = h5py.VirtualLayout((_ROWS, 64), "f4")
+    layout[:] = h5py.VirtualSource("training_set.h5", "features", layout.shape)
+    f.create_virtual_dataset("virtual", layout)
+    f.create_dataset("scaled", data=rng.integers(0, 9, (_ROWS, 64)), chunks=(1, 64), scaleoffset=0)
+    targets = [f[name].ref for name in rng.choice(["slide", "scaled"], _ROWS)]
+    f.create_dataset("references", data=targets, dtype=h5py.ref_dtype)
+
+
 def races(folder: Path) -> Iterator[Race]:
+    for write, jobs in ((training_set, _JOBS), (rarer_set, _RARER_JOBS)):
+        path = written(folder, write)
+        for job, (name, keys) in jobs.items():
+            yield Race(
+                job,
+                partial(_ours, path, name, keys),
+                {"h5py": partial(_with_h5py, path, name, keys)},
+                "1×",
+                check=np.testing.assert_equal,
+                limits=check_floors(path, len(keys)),
+            )
     path = written(folder, training_set)
-    for job, (name, keys) in _JOBS.items():
-        yield Race(
-            job,
-            partial(_ours, path, name, keys),
-            {"h5py": partial(_with_h5py, path, name, keys)},
-            "1×",
-            check=np.testing.assert_equal,
-            limits=check_floors(path, len(keys)),
-        )
     for job, mode in (("a read-only", "r"), ("a writable", "r+")):
         work = partial(_through_handle, path, mode)
         peers = {"h5py": partial(work, lambda dataset: dataset)}
@@ -74,6 +92,8 @@ def _ours(path, name, keys):
 def _with_h5py(path, name, keys):
     with h5py.File(path) as f:
         dataset = f[name].asstr() if name == "names" else f[name]
+        if name == "references":  # h5loupe gives the path.
+            return [h5py.h5r.get_name(dataset[key], f.id).decode() for key in keys]
         return [dataset[key] for key in keys]
 
 

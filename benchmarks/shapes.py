@@ -1,5 +1,6 @@
 """Awkward layouts and access patterns, against the obvious h5py code."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -52,6 +53,11 @@ def many_groups(f, rng, share=1):
         f[f"s{number}/image"], f[f"s{number}/label"] = rng.random((8, 8)), number
 
 
+def many_texts(f, rng):
+    for number in range(3000):
+        f[f"t{number}"] = f"run {rng.integers(10**6)}"
+
+
 def deep(f, rng, share=1):
     for _ in range(round(2000 * share)):
         f = f.create_group("g")
@@ -68,6 +74,14 @@ def each_child(open_file, path):
 
 def each_group(open_file, path):
     return [(group["image"][...], group["label"][()]) for group in open_file(path).values()]
+
+
+def each_text(open_file, path):
+    return [os.fsdecode(dataset[()]) for dataset in open_file(path).values()]
+
+
+def each_file(open_file, paths):
+    return [open_file(path)["data"][...] for path in paths]
 
 
 def at_random(open_file, path):
@@ -142,11 +156,15 @@ def races(folder: Path) -> Iterator[Race]:
         ("A loop over 3,000 small datasets and an attribute of each", many_small, each_child),
         ("A loop over 3,000 groups of two datasets", many_groups, each_group),
         ("1,000 of those at random", many_groups, at_random),
+        ("A loop over 3,000 datasets of one string", many_texts, each_text),
     ):
         path = written(folder, write)
         peers = {"h5py": partial(work, h5py.File, path)}
         options = {"check": np.testing.assert_equal, "limits": floors(path, job)}
         yield Race(job, partial(work, h5loupe.open, path), peers, "1×", **options)
+    paths = [written(folder / "small", array((32, 32)), str(number)) for number in range(300)]
+    peers = {"h5py": partial(each_file, h5py.File, paths)}
+    yield Race("A loop over 300 small files", partial(each_file, h5loupe.open, paths), peers, "1×")
     for job, write in (
         ("2,000 nested groups", deep),
         ("3,000 groups of two datasets", many_groups),

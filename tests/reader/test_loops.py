@@ -292,3 +292,17 @@ def test_a_link_redirected_within_one_file_does_not_meet_the_old_chunks(tmp_path
             f["x"] = h5py.ExternalLink("holder.h5", name)
         (tmp_path / "new.h5").replace(tmp_path / "between.h5")
         assert h5loupe.open(tmp_path / "file.h5")["x"][0, 5] == 5 * sign
+
+
+def test_a_raw_file_behind_a_virtual_dataset_is_never_stale(tmp_path):
+    PICTURE.tofile(tmp_path / "raw.bin")
+    with h5py.File(tmp_path / "file.h5", "w") as f:
+        raw = f.create_dataset("raw", (50, 70), "i4", external=[("raw.bin", 0, PICTURE.nbytes)])
+        layout = h5py.VirtualLayout(raw.shape, raw.dtype)
+        layout[:] = h5py.VirtualSource(".", "raw", raw.shape)
+        f.create_virtual_dataset("x", layout)
+    dataset = h5loupe.open(tmp_path / "file.h5")["x"]
+    np.testing.assert_array_equal([dataset[row] for row in range(4)], PICTURE[:4])
+    (-PICTURE).tofile(tmp_path / "new.bin")
+    (tmp_path / "new.bin").replace(tmp_path / "raw.bin")
+    np.testing.assert_array_equal(dataset[4], -PICTURE[4])
