@@ -61,7 +61,9 @@ def test_an_attribute_that_hangs_libhdf5_fails_alone(hanging):
     assert file["x"][...].tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, hdf5plugin.Blosc2()], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "gzip"}, hdf5plugin.LZ4(), hdf5plugin.Blosc2()], ids=str
+)
 def test_a_checksum_failure_names_the_chunk(tmp_path, options):
     with h5py.File(tmp_path / "file.h5", "w") as f:
         x = f.create_dataset("x", data=ROWS, chunks=(1, 4000), fletcher32=True, **options)

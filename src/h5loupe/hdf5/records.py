@@ -211,6 +211,10 @@ class Placement(_Record):
     """It is in another file that the user has mounted on theirs, which only libhdf5 can follow."""
 
     @property
+    def is_heap_vector(self) -> bool:
+        return self.heap_base is not None and len(self.shape or ()) == 1
+
+    @property
     def is_tiny(self) -> bool:
         """Whether its values are as cheap to fetch and as safe to share as its description."""
         count = 0 if self.shape is None else math.prod(self.shape)

@@ -8,6 +8,9 @@ from typing import Any
 from h5loupe import limits
 from h5loupe.locks import Lock
 
+ENTRY_BYTES = 400
+"""What an entry of `decoded_chunks` takes besides its values."""
+
 
 class Cache:
     def __init__(self, budget: Callable[[], int]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from h5loupe.hdf5.records import Box
 from h5loupe.reader.buffers import Scratch
-from h5loupe.reader.plan import Piece, as_array, as_key, pieces, shifted
+from h5loupe.reader.plan import Piece, as_array, as_key, pieces, row_major_steps, shifted
 from h5loupe.reader.selection import take
 from h5loupe.reader.threads import map_in_threads
 
@@ -30,9 +30,7 @@ class RowMajor(NamedTuple):
 
 
 def read_contiguous(source: Bytes, array: RowMajor, box: Box, out: np.ndarray) -> None:
-    strides = [array.dtype.itemsize] * len(box)
-    for axis in range(len(box) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * array.shape[axis]
+    strides = row_major_steps(array.shape, array.dtype.itemsize)
 
     def fits(part: Box) -> bool:
         outer, window = _window(part, strides, array.dtype.itemsize, source.gap_bytes)

@@ -3,10 +3,8 @@
 import numpy as np
 
 from h5loupe.hdf5.records import Placement
-from h5loupe.reader.cache import decoded_chunks
+from h5loupe.reader.cache import ENTRY_BYTES, decoded_chunks
 from h5loupe.reader.visit import Visit
-
-_ENTRY_BYTES = 400
 
 
 class KeptChunks:
@@ -26,4 +24,4 @@ class KeptChunks:
             block = (*self._key, "block", object())
             decoded_chunks.put(block, chunks, sum(chunk.nbytes for chunk in chunks.values()))
             for number in chunks:
-                decoded_chunks.put((*self._key, number), block, _ENTRY_BYTES)
+                decoded_chunks.put((*self._key, number), block, ENTRY_BYTES)

@@ -71,6 +71,14 @@ def count_enclosed(box: Box, cells: tuple[int, ...]) -> int:
     return math.prod(map(_cells_across, box, cells, strict=True))
 
 
+def row_major_steps(shape: tuple[int, ...], last: int) -> list[int]:
+    """How far one index along each axis leads, if one along the last leads `last`."""
+    steps = [last] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        steps[axis - 1] = steps[axis] * shape[axis]
+    return steps
+
+
 def shifted(axis: Axis, origin: int) -> Axis:
     if isinstance(axis, range):
         return range(axis.start - origin, axis.stop - origin, axis.step)

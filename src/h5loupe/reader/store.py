@@ -23,7 +23,6 @@ from h5loupe.reader import cache, traversal
 from h5loupe.reader.attributes import Attributes
 from h5loupe.reader.loops.basis import Basis, basis_of
 from h5loupe.reader.loops.plans import Plans
-from h5loupe.reader.loops.samples import is_heap_vector
 from h5loupe.reader.read_ahead import ReadAhead
 from h5loupe.reader.selection import select
 from h5loupe.reader.sources import HandleSource, source_for
@@ -290,7 +289,7 @@ class Store:
                 raise _changed_since(visit, expect, place)
             values = _values(visit, path, key, place)
             if limits.read_bytes is None:
-                read = read_pointers if is_heap_vector(place) else _values
+                read = read_pointers if place.is_heap_vector else _values
                 # Weakly, or a cycle would keep the user's h5py handle open.
                 unplanned = partial(Store._read_for_plan, weakref.proxy(self), read, path)
                 self._plans.note(visit, path, place, unplanned)

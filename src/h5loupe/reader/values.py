@@ -96,7 +96,7 @@ def read_box(
 
 def read_pointers(visit: Visit, path: str, span: slice, place: Placement) -> np.ndarray | None:
     """Where elements of a vector lie in the heap. None if that cannot be read without libhdf5."""
-    if place.heap_base is None or not place.shape or len(place.shape) > 1:
+    if not (place.shape and place.is_heap_vector):
         return None
     box = (range(place.shape[0])[span],)
     if not box[0] or not (read_stored := _direct_reader(visit, path, place, box, True)):
@@ -215,7 +215,7 @@ def _read_in_libhdf5(
     visit: Visit, where: Where, place: Placement, box: Box, out: np.ndarray
 ) -> None:
     # Asked for like a description, so that a loop over many such datasets is read ahead.
-    is_tiny_whole = place.is_tiny and tuple(map(len, box)) == place.shape
+    is_tiny_whole = visit.may_cache and place.is_tiny and tuple(map(len, box)) == place.shape
     if is_tiny_whole and (values := visit.ask("read_if_tiny", where)) is not None:
         out[...] = values
         return

@@ -21,13 +21,15 @@ class Basis(NamedTuple):
     links: Versions
     """The other files on the way to the values."""
 
+    def is_unchanged(self) -> bool:
+        return self.source.version() == self.version and (not self.links or unchanged(self.links))
+
     def check(self) -> None:
-        if self.source.version() != self.version or (self.links and not unchanged(self.links)):
+        if not self.is_unchanged():
             raise ChangedError("The plan is out of date.")
 
     def holds(self) -> bool:
-        is_unchanged = self.source.version() == self.version and unchanged(self.links)
-        return is_unchanged and not self.is_written_here()
+        return self.is_unchanged() and not self.is_written_here()
 
     def agrees_with(self, other: Basis) -> bool:
         """On every file that both know."""

@@ -2,8 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from itertools import accumulate, product
-from operator import mul
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from h5loupe.hdf5.records import Placement, chunk_grid
 from h5loupe.reader.kept_chunks import KeptChunks
 from h5loupe.reader.loops.basis import LARGEST_READ, Basis, ReadUnplanned
 from h5loupe.reader.loops.runs import Runs
+from h5loupe.reader.plan import row_major_steps
 from h5loupe.reader.threads import map_in_threads
 from h5loupe.reader.visit import Visit
 
@@ -43,7 +43,7 @@ class BoxPlan(ABC):
         self._dtype, self._stored = place.type.numpy, place.type.stored_numpy
         self._chunks = place.storage.chunks or place.shape
         self._grid = chunk_grid(place.shape, self._chunks)
-        indices, steps = map(range, place.shape), _steps(self._grid, 1)
+        indices, steps = map(range, place.shape), row_major_steps(self._grid, 1)
         self._axes = list(zip(indices, self._chunks, steps, strict=True))
 
     def read(self, key: Any) -> np.ndarray | None:
@@ -90,7 +90,7 @@ class _Unfiltered(BoxPlan):
 
     def __init__(self, place: Placement, runs: Runs) -> None:
         super().__init__(place)
-        self._runs, self._strides = runs, _steps(self._chunks, self._stored.itemsize)
+        self._runs, self._strides = runs, row_major_steps(self._chunks, self._stored.itemsize)
 
     def _fill(self, out: np.ndarray, parts: list[_Part]) -> bool:
         spare = _SPARE_BYTES + out.nbytes
@@ -181,11 +181,6 @@ def _stays_cached(place: Placement) -> bool:
 
 def _room() -> int:
     return min(_MOST_DECODED, limits.cache_bytes // 4, limits.chunk_bytes)
-
-
-def _steps(shape: tuple[int, ...], last: int) -> list[int]:
-    """The row-major step along each axis."""
-    return list(accumulate(shape[:0:-1], mul, initial=last))[::-1]
 
 
 def _spans(start: int, length: int, size: int, step: int) -> list[_Span]:

@@ -20,7 +20,7 @@ from h5loupe.dtypes.decode import decode_texts, objects
 from h5loupe.dtypes.packed import Shape, decode_as
 from h5loupe.hdf5.records import Placement
 from h5loupe.reader import codecs
-from h5loupe.reader.cache import decoded_chunks
+from h5loupe.reader.cache import ENTRY_BYTES, decoded_chunks
 from h5loupe.reader.contiguous import as_bytes
 from h5loupe.reader.heap import Heap
 from h5loupe.reader.loops.basis import LARGEST_READ, Basis, ReadUnplanned
@@ -44,7 +44,6 @@ _FETCHED_TEXTS = 128
 _CACHED_TEXT_BYTES = 256
 """Allowed for each string. Caching is wasted on a vector that cannot stay in the cache."""
 _BYTE = DataType.parse("uint8")
-_ENTRY_BYTES = 400
 
 
 class SamplePlan(ABC):
@@ -182,7 +181,7 @@ class _Slabs(SamplePlan):
             return None
         self._basis.check()
         entry = slab, None if basis == self._basis else basis
-        decoded_chunks.put((*self._key, number), entry, _ENTRY_BYTES + _size_of(slab))
+        decoded_chunks.put((*self._key, number), entry, ENTRY_BYTES + _size_of(slab))
         return slab
 
 
@@ -241,10 +240,6 @@ def _plannable_parts(key: Any, rank: int) -> tuple[Any, ...] | None:
     return (parts or (slice(None),)) if is_basic and len(parts) <= rank else None
 
 
-def is_heap_vector(place: Placement) -> bool:
-    return place.heap_base is not None and len(place.shape or ()) == 1
-
-
 def plan_samples(
     visit: Visit, basis: Basis, place: Placement, runs: Runs | None, read_rows: ReadUnplanned
 ) -> SamplePlan | None:
@@ -253,7 +248,7 @@ def plan_samples(
     type, chunks, elements = place.type, place.storage.chunks, math.prod(place.shape[1:])
     if (size := elements * type.itemsize) > LARGEST_READ:
         return None
-    if is_heap_vector(place):
+    if place.is_heap_vector:
         return _InHeap(visit, basis, place, read_rows)
     if not type.is_self_contained:
         rows, is_text = _FETCHED_TEXTS // elements, type.kind in ("string", "reference")
